@@ -1,0 +1,57 @@
+"""A Theano graph detached from its shared variables, so that one compilation serves many."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+from dlt.engine.device import Shared, Tensor, Updates
+
+import theano
+from theano.compile.pfunc import rebuild_collect_shared
+from theano.gof.graph import Constant, io_toposort
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Outputs and updates over placeholders. Graphs of the same structure are equal."""
+
+    structure: Hashable
+    inputs: list[Tensor] = field(compare=False)
+    state: list[Tensor] = field(compare=False)  # one placeholder per shared variable
+    outputs: list[Tensor] = field(compare=False)
+    updates: dict[int, Tensor] = field(compare=False)  # position in `state` -> new value
+
+
+def detach(
+    inputs: Sequence[Tensor], outputs: Sequence[Tensor], updates: Updates, givens: Updates
+) -> tuple[Graph, list[Shared]]:
+    """Split a computation into its `Graph` and the shared variables that fill its `state`."""
+    inputs, outputs, (_, new_values, _, shared) = rebuild_collect_shared(
+        list(outputs), list(inputs), replace=givens, updates=updates, copy_inputs_over=True
+    )
+    updated = [i for i, variable in enumerate(shared) if variable in new_values]
+    results = [*outputs, *(new_values[shared[i]] for i in updated)]
+    roots = [*inputs, *shared]
+    placeholders = [root.type() for root in roots]
+    results = theano.clone(results, replace=list(zip(roots, placeholders, strict=True)))
+    graph = Graph(
+        structure=(len(inputs), tuple(updated), _structure(placeholders, results)),
+        inputs=placeholders[: len(inputs)],
+        state=placeholders[len(inputs) :],
+        outputs=results[: len(outputs)],
+        updates=dict(zip(updated, results[len(outputs) :], strict=True)),
+    )
+    return graph, shared
+
+
+def _structure(roots: list[Tensor], results: list[Tensor]) -> Hashable:
+    numbers = {root: i for i, root in enumerate(roots)}
+
+    def name(variable: Tensor) -> Hashable:
+        return variable.signature() if isinstance(variable, Constant) else numbers.get(variable)
+
+    nodes = []
+    for node in io_toposort(roots, results):
+        nodes.append((node.op, tuple(map(name, node.inputs))))
+        for output in node.outputs:
+            numbers[output] = len(numbers)
+    return tuple(root.type for root in roots), tuple(nodes), tuple(map(name, results))

@@ -1,0 +1,44 @@
+"""The errors that dlt raises, and the checks on settings that raise them."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+
+class DltError(ValueError):
+    """A problem that the user can put right. The message names the cause."""
+
+
+class DivergenceError(DltError):
+    """Training made the cost or a parameter infinite or NaN."""
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    """Return `value` as an int, provided that it is a whole number from `least` up."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise DltError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def real_number(name: str, value: Any, *, positive: bool = False, below: float = math.inf) -> float:
+    """Return `value` as a float, provided that it lies in [0, below), or (0, below) if positive."""
+    if not isinstance(value, Real) or not 0 <= float(value) < below or (positive and value == 0):
+        wanted = "a positive number" if positive else "zero or a positive number"
+        limit = f" below {below:g}" if below < math.inf else ""
+        raise DltError(f"{name} must be {wanted}{limit}, not {value!r}")
+    return float(value)
+
+
+def random_seed(value: Any) -> int:
+    """Return `value` as an int, provided that NumPy's generators can start from it."""
+    if whole_number("the seed", value, least=0) >= 2**32:
+        raise DltError(f"the seed must be below {2**32}, not {value}")
+    return int(value)
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+    """Return `value`, provided that it is among `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise DltError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    return value
