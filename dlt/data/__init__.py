@@ -1,0 +1,1 @@
+"""Data sets in shared variables, and the readers that fill them."""

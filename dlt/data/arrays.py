@@ -1,0 +1,55 @@
+"""Checks on the arrays that users hand in. Rows are counted from 0, as NumPy counts them."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dlt.errors import DltError
+
+BLOCK_VALUES = 2**20  # scans go block by block, so that they suit arrays larger than memory
+
+
+def as_numbers(values: ArrayLike, what: str) -> np.ndarray:
+    """`values` as an array of real numbers, without a copy where it already is one."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "OUS":
+            array = array.astype("float64")
+    except (TypeError, ValueError) as error:
+        raise DltError(f"{what} must be a rectangular array of numbers: {error}") from error
+    if array.dtype.kind not in "biuf":
+        raise DltError(f"{what} must be real numbers, not {array.dtype}")
+    return array
+
+
+def as_rows(values: ArrayLike, what: str) -> np.ndarray:
+    """`values` with shape (rows, features). Images are flattened."""
+    array = as_numbers(values, what)
+    if array.ndim < 2:
+        raise DltError(f"{what} must have shape (rows, features), not {array.shape}")
+    return array.reshape(len(array), math.prod(array.shape[1:]))
+
+
+def finite_range(array: np.ndarray, what: str, dtype: str) -> tuple[float, float]:
+    """The least and greatest value in `array`, all of which must be finite as `dtype`."""
+    limit = float(np.finfo(dtype).max)
+    low, high = math.inf, -math.inf
+    step = max(1, BLOCK_VALUES // max(1, array[:1].size))
+    for start in range(0, len(array), step):
+        block = array[start : start + step]
+        least, greatest = float(block.min()), float(block.max())
+        if not -limit <= least <= greatest <= limit:
+            where = tuple(np.argwhere(~(np.abs(block.astype("float64")) <= limit))[0])
+            value = "NaN" if np.isnan(block[where]) else block[where]
+            raise DltError(
+                f"row {start + where[0]} of {what} holds {value}, which is not a finite {dtype}; "
+                "remove that row or fill the value in"
+            )
+        low, high = min(low, least), max(high, greatest)
+    return low, high
+
+
+def block_rows(n_features: int) -> int:
+    """How many rows to put through a model at once when only the results matter."""
+    return max(1, min(500, BLOCK_VALUES // n_features))
