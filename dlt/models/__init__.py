@@ -1,0 +1,1 @@
+"""One model per chapter. A model builds graphs and never trains itself."""

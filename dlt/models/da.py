@@ -1,0 +1,28 @@
+"""The denoising autoencoder (Vincent and others, 2008)."""
+
+from dlt.engine.device import Tensor, shared_floats
+from dlt.errors import real_number
+from dlt.losses import cross_entropy
+from dlt.models.tied import TiedWeights
+from dlt.objective import Objective
+from dlt.sampling import Sampler
+
+import theano.tensor as T
+
+
+class DenoisingAutoencoder(TiedWeights):
+    """Learns to restore rows of values in [0, 1], (rows, n_visible), from damaged copies."""
+
+    def corrupt(self, x: Tensor, corruption: float) -> Tensor:
+        """`x` with each value set to zero with probability `corruption`."""
+        if not real_number("the corruption", corruption, below=1):
+            return x
+        keep = T.fill(x, shared_floats(1 - corruption, "keep"))
+        return x * Sampler(self.sampler_seed).bernoulli(keep)
+
+    def objective(self, corruption: float = 0.3) -> Objective:
+        """Minimise the cross-entropy between the clean input and its reconstruction."""
+        x = T.matrix("x")
+        h = self.hidden_means(self.corrupt(x, corruption))
+        cost = cross_entropy(self.visible_scores(h), x)
+        return Objective([x], cost, self.params, accept=self.accept)
