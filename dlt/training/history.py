@@ -1,7 +1,12 @@
 """The record of a training run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field, fields
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,15 @@ class History:
     def __iter__(self) -> Iterator[Record]:
         return iter(self.records)
 
+    def __repr__(self) -> str:
+        facts = [f"{self.epochs_run} epoch{'' if self.epochs_run == 1 else 's'}"]
+        if best := self.best:
+            facts.append(f"best validation error {best.valid_error:.6g} in epoch {best.epoch}")
+        elif self.records:
+            facts.append(f"last cost {self.records[-1].cost:.6g}")
+        facts.append(f"{sum(record.seconds for record in self):.3g} s of training")
+        return f"History({', '.join(facts)}{', interrupted' if self.interrupted else ''})"
+
     @property
     def best(self) -> Record | None:
         """The first record with the lowest validation error, whose parameters were kept."""
@@ -42,9 +56,24 @@ class History:
 
     @property
     def best_epoch(self) -> int | None:
+        """The epoch of the lowest validation error, counted from 1."""
         return self.best.epoch if self.best else None
 
     @property
     def valid_error(self) -> float | None:
         """The lowest validation error."""
         return self.best.valid_error if self.best else None
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the learning curve on `ax`, or on a new figure, and return the axes."""
+        from dlt import plots
+
+        return plots.learning_curve(self, ax)
+
+    def to_frame(self) -> "DataFrame":
+        """A pandas DataFrame with a row per record and a column per field."""
+        import pandas
+
+        columns = [column.name for column in fields(Record)]
+        frame = pandas.DataFrame(map(astuple, self), columns=columns)
+        return frame.astype({"valid_error": float})

@@ -1,0 +1,278 @@
+"""Pictures of data, models and runs. Each draws on `ax`, or on a new figure, and returns the axes.
+
+An `image_shape` is (channels, height, width) or (height, width). Left out, it is the model's own;
+without a model, rows of a square number of values are taken for square images. Rows that are not
+images are drawn as a heat map with one column per feature.
+"""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from numpy.typing import ArrayLike
+
+from dlt.data.arrays import as_rows
+from dlt.data.split import Split
+from dlt.errors import DltError, whole_number
+from dlt.models.classifier import SoftmaxClassifier
+from dlt.models.rbm import RBM
+from dlt.models.tied import TiedWeights
+from dlt.training.history import History
+
+Shape = Sequence[int]
+
+FIGURE_INCHES = (6.4, 4.8)
+MOST_NAMES = 30  # more than this many names along an axis would overlap
+MOST_COUNTS = 15  # and so would the counts in a larger confusion matrix
+LONGEST_NAME = 20
+
+
+def save(path: str | os.PathLike, draw: Callable[..., Axes], *args: Any, **kwargs: Any) -> None:
+    """Write `draw(*args, **kwargs)`, any plot of this module, to `path`. It needs no display."""
+    figure = Figure(figsize=FIGURE_INCHES, layout="constrained")
+    draw(*args, **kwargs, ax=figure.add_subplot())
+    figure.savefig(path, dpi=125)
+
+
+def digits(
+    x: ArrayLike,
+    labels: Sequence[Any] | np.ndarray | None = None,
+    image_shape: Shape | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The rows of `x`, (rows, features), as a grid of images, each under its entry in `labels`."""
+    rows = as_rows(x, "the images")
+    if labels is not None and len(labels) != len(rows):
+        raise DltError(f"there are {len(rows)} images but {len(labels)} labels")
+    names = None if labels is None else [_short(label) for label in labels]
+    shape = image_shape or _square(rows.shape[1])
+    if shape is None:
+        return _heat_map(_axes(ax), rows, "row", names)
+    return _mosaic(_axes(ax), _images(rows, shape), captions=names)
+
+
+def filters(
+    model: SoftmaxClassifier | TiedWeights,
+    count: int = 100,
+    image_shape: Shape | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The incoming weights of the first `count` units in the first layer, dark to light."""
+    ax, W = _axes(ax), model.params[0].get_value()
+    units = (W if W.ndim == 4 else W.T)[: whole_number("the number of filters", count)]
+    # With no hidden layer, each unit stands for a class.
+    linear = isinstance(model, SoftmaxClassifier) and len(model.layers) == 1
+    names = _class_names(model)[:count] if linear else None
+    shape = W.shape[1:] if W.ndim == 4 else image_shape or _image_shape(model)
+    if shape is None:
+        _heat_map(ax, units, "class" if linear else "hidden unit", names, _feature_names(model))
+    else:
+        _mosaic(ax, np.array([_stretch(image) for image in _images(units, shape)]), captions=names)
+    ax.set_title("Weights of each class" if linear else f"{len(units)} filters of the first layer")
+    return ax
+
+
+def reconstructions(
+    model: TiedWeights, x: ArrayLike, image_shape: Shape | None = None, ax: Axes | None = None
+) -> Axes:
+    """The first 10 rows of `x`, (rows, n_visible), each above the model's copy of it."""
+    rows = as_rows(x, "the input")[:10]
+    pairs = np.stack([rows, model.reconstruct(rows)])
+    ax = _strips(_axes(ax), pairs, ["input", "copy"], image_shape or _image_shape(model))
+    ax.set_title("Reconstructions")
+    return ax
+
+
+def samples(
+    model: RBM,
+    start: ArrayLike,
+    n_samples: int = 10,
+    steps: int = 1000,
+    seed: int = 0,
+    image_shape: Shape | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """A column per Gibbs chain: one of the first 20 rows of `start`, then its `model.sample`s."""
+    rows = as_rows(start, "the input")[:20]
+    chains = np.concatenate([rows[None], model.sample(rows, n_samples, steps, seed)])
+    names = [f"{i * steps:,}" for i in range(len(chains))]
+    ax = _strips(_axes(ax), chains, names, image_shape or _image_shape(model))
+    ax.set(title="Samples", xlabel=ax.get_xlabel() or "chain", ylabel="Gibbs steps")
+    return ax
+
+
+def learning_curve(history: History, ax: Axes | None = None) -> Axes:
+    """The validation error by epoch with its lowest point marked, or else each stage's cost."""
+    ax, best = _axes(ax), history.best
+    if not history:
+        raise DltError("the history has no records to plot")
+    stages = [best.stage] if best else list(dict.fromkeys(record.stage for record in history))
+    for stage in stages:
+        records = [record for record in history if record.stage == stage]
+        # A record ends an epoch, unless little patience made validation come sooner.
+        per_epoch = max(record.iteration / record.epoch for record in records)
+        epochs = [record.iteration / per_epoch for record in records]
+        values = np.array([record.valid_error if best else record.cost for record in records])
+        label = "validation" if best else stage
+        ax.plot(epochs, values, marker="." if len(records) < 30 else "", label=label)
+        if best:
+            at = records.index(best)
+            label = f"best: {values[at]:.4g} in epoch {best.epoch}"
+            ax.plot(epochs[at], values[at], "o", label=label)
+    ax.set(xlabel="epoch", ylabel="validation error" if best else "training cost")
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    ax.legend(loc="upper right" if best else "best")
+    return ax
+
+
+def confusion(model: SoftmaxClassifier, split: Split, ax: Axes | None = None) -> Axes:
+    """How many rows of each class (down) get each prediction (across). Mistakes are shaded."""
+    p, y = _predictions(model, split)
+    names, n = _class_names(model), model.n_classes
+    counts = np.bincount(y * n + p.argmax(axis=1), minlength=n * n).reshape(n, n)
+    wrong = counts - np.diag(np.diag(counts))
+    ax, darkest = _axes(ax), max(1, wrong.max())
+    ax.imshow(wrong, cmap="Reds", vmin=0, vmax=darkest, interpolation="nearest")
+    for true, guess in np.argwhere(counts) if n <= MOST_COUNTS else []:
+        colour = "white" if wrong[true, guess] > 0.6 * darkest else "black"
+        count = str(counts[true, guess])
+        ax.text(guess, true, count, ha="center", va="center", size=8, c=colour, in_layout=False)
+    _name_ticks(ax, across=names, down=names)
+    title = f"{wrong.sum():,} of {len(y):,} rows wrong"
+    ax.set(title=title, xlabel="predicted class", ylabel="true class")
+    return ax
+
+
+def mistakes(
+    model: SoftmaxClassifier,
+    split: Split,
+    count: int = 24,
+    image_shape: Shape | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The `count` wrong rows whose true class got the least probability, worst first."""
+    p, y = _predictions(model, split)
+    guesses, names, ax = p.argmax(axis=1), _class_names(model), _axes(ax)
+    (wrong,) = np.nonzero(guesses != y)
+    if len(wrong) == 0:
+        ax.set_axis_off()
+        ax.set_title(f"No mistakes in {len(y):,} rows")
+        return ax
+    worst = wrong[np.argsort(p[wrong, y[wrong]], kind="stable")][: whole_number("count", count)]
+    captions = [f"{names[y[row]]} → {names[guesses[row]]}" for row in worst]
+    if shape := image_shape or _image_shape(model):
+        _mosaic(ax, _images(split.arrays[0][worst], shape), captions=captions)
+    else:
+        ax.barh(range(len(worst)), p[worst, guesses[worst]])
+        _name_ticks(ax, down=[f"row {i}: {text}" for i, text in zip(worst, captions, strict=True)])
+        ax.set(xlim=(0, 1), ylim=(len(worst), -1), xlabel="probability of the predicted class")
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_title("Worst mistakes: true → predicted")
+    return ax
+
+
+def _predictions(model: SoftmaxClassifier, split: Split) -> tuple[np.ndarray, np.ndarray]:
+    model.accept(split)
+    return model.predict_proba(split.arrays[0]), split.labels()
+
+
+def _class_names(model: Any) -> list[str]:
+    return [_short(name) for name in range(model.n_classes)]
+
+
+def _feature_names(model: Any) -> list[str] | None:
+    return None
+
+
+def _image_shape(model: Any) -> Shape | None:
+    return model.settings.get("image_shape") or _square(model.n_in)
+
+
+def _square(n_features: int) -> Shape | None:
+    side = math.isqrt(n_features)
+    return (side, side) if side**2 == n_features and side >= 8 else None
+
+
+def _short(name: Any) -> str:
+    text = " ".join(str(name).split())
+    return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot  # slow to load, and `save` does without it
+
+        ax = pyplot.figure(figsize=FIGURE_INCHES, layout="constrained").add_subplot()
+    return ax
+
+
+def _stretch(values: np.ndarray) -> np.ndarray:
+    return (values - values.min()) / (np.ptp(values) or 1)
+
+
+def _images(rows: np.ndarray, shape: Shape) -> np.ndarray:
+    """`rows` as (rows, height, width, 3). Channels other than RGB are averaged to grey."""
+    if len(rows) == 0 or rows[0].size != math.prod(shape):
+        raise DltError(f"an array of shape {rows.shape} holds no images of shape {tuple(shape)}")
+    images = rows.reshape(len(rows), -1, *shape[-2:]).transpose(0, 2, 3, 1).astype("float32")
+    return images if images.shape[3] == 3 else images.mean(axis=3, keepdims=True).repeat(3, axis=3)
+
+
+def _mosaic(
+    ax: Axes, images: np.ndarray, columns: int | None = None, captions: list[str] | None = None
+) -> Axes:
+    """Draw `images` as one picture, in which the image in row i and column j lies at (j, i)."""
+    count, height, width, _ = images.shape
+    if columns is None:
+        most = 80 // (2 + max(map(len, captions))) if captions else count
+        columns = max(1, min(most, count, max(10, math.ceil(math.sqrt(count)))))
+    rows = math.ceil(count / columns)
+    gap = max(1, width // 14)
+    above = max(gap, math.ceil(height / 2.5)) if captions else gap
+    cells = np.ones((rows * columns, above + height, gap + width, 3), "float32")
+    in_range = 0 <= images.min() <= images.max() <= 1
+    cells[:count, above:, gap:] = images if in_range else _stretch(images)
+    picture = np.vstack([np.hstack(list(row)) for row in np.split(cells, rows)])
+    extent = (-0.5, columns - 0.5, rows - 0.5, -0.5)
+    aspect = cells.shape[1] / cells.shape[2]
+    ax.imshow((255 * picture).astype("uint8"), extent=extent, aspect=aspect, interpolation="none")
+    for i, caption in enumerate(captions or []):
+        x, y = i % columns + gap / cells.shape[2] / 2, i // columns - 0.5 + above / cells.shape[1]
+        ax.text(x, y, caption, ha="center", va="bottom", size=9, parse_math=False, in_layout=False)
+    ax.set(xticks=[], yticks=[], frame_on=False)
+    return ax
+
+
+def _strips(ax: Axes, strips: np.ndarray, names: list[str], shape: Shape | None) -> Axes:
+    """Draw `strips`, (len(names), rows, features), one under another."""
+    _, rows, features = strips.shape
+    if shape is None:
+        return _heat_map(ax, strips.transpose(1, 0, 2).reshape(-1, features), "", names * rows)
+    _mosaic(ax, _images(strips.reshape(-1, features), shape), columns=rows)
+    _name_ticks(ax, down=names)
+    return ax
+
+
+def _heat_map(
+    ax: Axes, table: np.ndarray, what: str, down: list[str] | None, across: list[str] | None = None
+) -> Axes:
+    ax.figure.colorbar(ax.imshow(table, aspect="auto", interpolation="nearest"), ax=ax)
+    _name_ticks(ax, across, down)
+    ax.set(xlabel="feature", ylabel=what)
+    return ax
+
+
+def _name_ticks(ax: Axes, across: list[str] | None = None, down: list[str] | None = None) -> None:
+    for axis, names in [(ax.xaxis, across), (ax.yaxis, down)]:
+        if names:
+            shown = range(0, len(names), math.ceil(len(names) / MOST_NAMES))
+            crowded = axis is ax.xaxis and len(shown) * max(map(len, names)) > 40
+            labels = [names[i] for i in shown]
+            axis.set_ticks(shown, labels, parse_math=False, rotation=90 if crowded else 0)
+        elif len(axis.get_majorticklocs()):
+            axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
