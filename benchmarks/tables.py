@@ -1,0 +1,133 @@
+"""The benchmark's Markdown tables. Each row is measured when it is about to be printed."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import median
+
+from benchmarks.cases import Case
+from benchmarks.runner import CONTENDERS, PEER_STYLES, Result, Runner, busy_process
+
+DISAGREE = "DISAGREE"
+
+
+@dataclass(frozen=True)
+class Table:
+    """For each row's name, a function that measures it and returns its other cells."""
+
+    title: str
+    columns: list[str]
+    rows: dict[str, Callable[[], list[str]]]
+
+
+def duration(seconds: float) -> str:
+    """Three digits, in a unit that suits them."""
+    unit, scale = ("s", 1) if seconds >= 0.1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
+
+
+def gap(answers: list) -> float:
+    """The largest relative difference from the first cost, or the share of labels that differ."""
+    first = answers[0]
+    if isinstance(first, list):
+        differences = [len(set(labels)) > 1 for labels in zip(*answers, strict=True)]
+        return sum(differences) / len(differences)
+    if not all(map(math.isfinite, answers)):
+        return math.inf
+    return max(abs(answer / first - 1) for answer in answers)
+
+
+def compare(results: dict[str, Result], tolerance: float) -> list[str]:
+    """Each contender's time, how many times faster dlt is, and whether the answers agree."""
+
+    def cell(result: Result) -> str:
+        memory = f", {result.megabytes:.0f} MB" if result.megabytes else ""
+        variant = f" ({result.variant})" if result.variant else ""
+        return duration(result.seconds) + memory + variant
+
+    def speed_up(*others: str) -> str:
+        times = [results[name].seconds for name in others if name in results]
+        return f"{min(times) / results['dlt'].seconds:.2f}×" if times and "dlt" in results else ""
+
+    answers = [result.answer for result in results.values()]
+    difference = gap(answers)
+    verdict = f"{difference:.2%}" if len(results) > 1 else ""
+    if difference > tolerance:
+        verdict += f" {DISAGREE}" + ("" if isinstance(answers[0], list) else f" {answers}")
+    return [*map(cell, results.values()), speed_up(*PEER_STYLES), speed_up("off"), verdict]
+
+
+def comparison_columns(contenders: list[str]) -> list[str]:
+    """The headings of what `compare` returns."""
+    names = [CONTENDERS[name] for name in contenders]
+    return [*names, "Speed-up on best peer", "on rewrites off", "Answers differ by"]
+
+
+def race(title: str, cases: dict[str, Case], runner: Runner, contenders: list[str]) -> Table:
+    """Every contender on each of `cases`."""
+
+    def row(case: Case) -> list[str]:
+        return compare({name: runner.fastest(name, case) for name in contenders}, case.tolerance)
+
+    rows = {name: partial(row, case) for name, case in cases.items()}
+    return Table(title, comparison_columns(contenders), dict(rows))
+
+
+def whole_command(runner: Runner, contenders: list[str]) -> Table:
+    """The logreg experiment once from an empty cache, then the median of three warm runs."""
+
+    def warm(name: str) -> Result:
+        cache = runner.folder / name
+        if not cache.exists():
+            runner.logreg_command(name, cache)
+        runs = [runner.logreg_command(name, cache) for _ in range(3)]
+        return replace(runs[0], seconds=median(run.seconds for run in runs))
+
+    def cold(name: str) -> Result:
+        (runner.folder / name).mkdir()
+        return runner.logreg_command(name, runner.folder / name)
+
+    def row(measure: Callable[[str], Result]) -> list[str]:
+        return compare({name: measure(name) for name in contenders}, tolerance=0.003)
+
+    return Table(
+        "The whole logreg command, from start to exit, with peak memory",
+        comparison_columns(contenders),
+        {"command-cold": partial(row, cold), "command-warm": partial(row, warm)},
+    )
+
+
+def beside_busy(chapters: dict[str, Case], runner: Runner) -> Table:
+    """dlt alone on the cores, then sharing them."""
+
+    def row(case: Case) -> list[str]:
+        idle = runner.fastest("dlt", case)
+        with busy_process():
+            busy = runner.fastest("dlt", case)
+        same = "yes" if idle.answer == busy.answer else DISAGREE
+        slow_down = f"{busy.seconds / idle.seconds:.2f}×"
+        return [duration(idle.seconds), duration(busy.seconds), slow_down, same]
+
+    return Table(
+        "dlt beside one busy process, per epoch of 50,000 rows",
+        ["Idle", "Busy", "Slow-down", "Identical cost"],
+        {f"busy-{name}": partial(row, case) for name, case in chapters.items()},
+    )
+
+
+def ten_times_the_rows(chapters: dict[str, Case], runner: Runner) -> Table:
+    """dlt's unscaled time per epoch, on each chapter's rows and on ten times as many."""
+
+    def row(case: Case) -> list[str]:
+        few, many = (
+            runner.fastest("dlt", replace(case, rows=rows, scaled_to=rows, epochs=4)).seconds
+            for rows in (case.rows, 10 * case.rows)
+        )
+        return [f"{case.rows:,}", duration(few), duration(many), f"{many / few:.2f}×"]
+
+    return Table(
+        "dlt on ten times the rows, per epoch",
+        ["Rows", "Time", "Time on ten times the rows", "Ratio"],
+        {f"rows-{name}": partial(row, case) for name, case in chapters.items()},
+    )

@@ -1,0 +1,76 @@
+"""Time one contender on one case: `python -m benchmarks.worker JOB`, where JOB is JSON."""
+
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from benchmarks.cases import Case
+from benchmarks.inputs import initial_weights, rows_for
+
+Passes = tuple[list[float], Any]  # the seconds of each pass, and the last one's cost or labels
+
+
+def timed(function: Callable[[], Any], calls: int) -> Passes:
+    """Call `function` that many times."""
+    seconds = []
+    for _ in range(calls):
+        start = perf_counter()
+        result = function()
+        seconds.append(perf_counter() - start)
+    return seconds, result
+
+
+def run_dlt(case: Case, x: np.ndarray, y: np.ndarray) -> Passes:
+    """Train or predict through dlt's public interface."""
+    from benchmarks.with_dlt import build, train
+
+    model = build(case, initial_weights(case))
+    if case.predict:
+        return timed(lambda: model.predict(x), case.epochs)
+    records = train(case, model, x, y).records
+    return [record.seconds for record in records], records[-1].cost
+
+
+def run_peer(case: Case, x: np.ndarray, y: np.ndarray, peer: str, style: str) -> Passes:
+    """Train or predict with `peer`, which is torch or jax."""
+    weights = initial_weights(case)
+    while case.model in ("da", "rbm") and len(case.hidden) > 1:
+        # The layers below do not change, so the peers compute their output once, untimed.
+        W, b, *weights = weights
+        x, case = 1 / (1 + np.exp(-(x @ W + b))), replace(case, hidden=case.hidden[1:])
+    model = import_module(f"benchmarks.with_{peer}").Model(case, weights, style)
+    if case.predict:
+        return timed(lambda: model.predict(x), case.epochs)
+
+    def penalty() -> float:
+        return case.l2 * sum(float(np.sum(W**2)) for W in model.weights() if W.ndim > 1)
+
+    # dlt's cost includes the penalty. The peers only decay weights, so it is added here, untimed.
+    model.load(x, y)
+    seconds, _ = timed(model.epoch, case.epochs - 1)
+    before = penalty()
+    last, cost = timed(model.epoch, 1)
+    return seconds + last, cost + (before + penalty()) / 2
+
+
+def main(case: dict[str, Any], folder: str, framework: str, style: str) -> None:
+    """Print the median seconds of the passes after the first, and the last cost or labels."""
+    workload = Case(**case)
+    x, y = rows_for(workload, Path(folder))
+    if framework == "dlt":
+        seconds, answer = run_dlt(workload, x, y)
+    else:
+        seconds, answer = run_peer(workload, x, y, framework, style)
+    print(json.dumps({"seconds": median(seconds[1:]), "answer": np.asarray(answer).tolist()}))
+
+
+if __name__ == "__main__":
+    main(**json.loads(sys.argv[1]))
