@@ -14,17 +14,18 @@ Updates = list[tuple[Shared, Tensor]]
 
 
 def on_cpu() -> bool:
+    """Whether Theano runs on the CPU. A GPU that was asked for has started, or dlt has stopped."""
     return theano.config.device == "cpu"
 
 
 def describe_device() -> str:
-    """The device in use, as a run reports it."""
-    return theano.config.device
+    """The device in use, as a run reports it: "cpu", or for instance "cuda (NVIDIA H100)"."""
+    return "cpu" if on_cpu() else f"{theano.config.device} ({_context().devname.strip()})"
 
 
 def free_memory() -> int | None:
-    """Free bytes on the GPU, or None on the CPU."""
-    return None
+    """The bytes that one new array may take on the GPU, or None on the CPU."""
+    return None if on_cpu() else _context().largest_memblock
 
 
 def shared(array: np.ndarray, name: str | None = None) -> Shared:
@@ -38,3 +39,32 @@ def shared(array: np.ndarray, name: str | None = None) -> Shared:
 def shared_floats(value: ArrayLike, name: str | None = None) -> Shared:
     """A shared variable of type `floatX` that holds a copy of `value`."""
     return shared(np.array(value, dtype=theano.config.floatX), name)
+
+
+def snapshot(variable: Shared) -> Any:
+    """A copy of the variable's value that stays on the device. `set_value` takes it back."""
+    return variable.get_value(return_internal_type=True)
+
+
+def all_finite(value: Any) -> bool:
+    """Whether a `snapshot` is free of NaN and infinity. As a rule one number leaves the GPU."""
+    if not isinstance(value, np.ndarray | np.generic) and value.size:
+        import pygpu.blas
+
+        flat = value.reshape((value.size,))
+        if np.isfinite(np.asarray(pygpu.blas.dot(flat, flat))):
+            return True
+    return bool(np.isfinite(np.asarray(value)).all())  # the squares may only have overflowed
+
+
+def take(data: Tensor, rows: Tensor) -> Tensor:
+    """`data[rows]`, for an int64 vector that is known to be in range, so that no GPU waits."""
+    if on_cpu():
+        return data[rows]
+    from dlt.engine.gpu.ops import TakeValidRows
+
+    return TakeValidRows()(data, rows).transfer("cpu")  # the optimiser removes the transfer
+
+
+def _context() -> Any:
+    return theano.gpuarray.get_context(None)

@@ -6,7 +6,7 @@ import numpy as np
 
 from dlt.compiler import compile_graph
 from dlt.data.split import Split
-from dlt.engine.device import Shared, Tensor, Updates, shared
+from dlt.engine.device import Shared, Tensor, Updates, shared, snapshot, take
 from dlt.errors import DltError
 
 import theano.tensor as T
@@ -31,10 +31,12 @@ class Sweep:
         self._order = shared(np.zeros(1, "int64"), "order")
         self._positions = shared(np.zeros(1, "int64"), "positions")
         self._stride = shared(np.zeros((), "int64"), "stride")
+        self._sent_order = np.zeros(0)
+        self._first_positions: dict[tuple[int, int], Shared] = {}
         self._shapes = shapes
         self._totals = [shared(np.zeros(shape), "total") for shape in shapes]
 
-        rows = self._order[self._positions]
+        rows = take(self._order, self._positions)
         givens = list(zip(inputs, _minibatch(split, inputs, rows), strict=True))
         counters = [(self._positions, self._positions + self._stride)]
         counters += [(total, total + q) for total, q in zip(self._totals, quantities, strict=True)]
@@ -46,7 +48,9 @@ class Sweep:
         """Step through `rows`, and return each quantity's mean over them."""
         sums = [np.zeros(shape) for shape in self._shapes]
         for order in self._split.chunks(rows, batch_size):
-            self._order.set_value(order)
+            if not np.array_equal(order, self._sent_order):
+                self._order.set_value(order)
+                self._sent_order = order.copy()
             whole, rest = divmod(len(order), batch_size)
             for start, size, steps in [(0, batch_size, whole), (whole * batch_size, rest, 1)]:
                 if size and steps:
@@ -55,7 +59,9 @@ class Sweep:
         return [sum_ / len(rows) for sum_ in sums]
 
     def _steps(self, start: int, size: int, count: int) -> list[np.ndarray]:
-        self._positions.set_value(np.arange(start, start + size))
+        if (start, size) not in self._first_positions:
+            self._first_positions[start, size] = shared(np.arange(start, start + size))
+        self._positions.set_value(snapshot(self._first_positions[start, size]), borrow=True)
         self._stride.set_value(size)
         for total, shape in zip(self._totals, self._shapes, strict=True):
             total.set_value(np.zeros(shape))
@@ -69,7 +75,7 @@ def _minibatch(split: Split, inputs: Sequence[Tensor], rows: Tensor) -> list[Ten
         split.labels()  # raises, so that fractions are never truncated
     batch = []
     for symbol, data, array in zip(inputs, (split.x, split.y), split.arrays, strict=False):
-        value = data[rows]
+        value = take(data, rows)
         if symbol.ndim == 1 and array.shape[1:] == (1,):
             value = value.flatten()
         if symbol.ndim != value.ndim:
