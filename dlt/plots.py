@@ -107,7 +107,7 @@ def samples(
 
 
 def learning_curve(history: History, ax: Axes | None = None) -> Axes:
-    """The validation error by epoch with its lowest point marked, or else each stage's cost."""
+    """The validation error by epoch with the kept point marked, or else each stage's cost."""
     ax, best = _axes(ax), history.best
     if not history:
         raise DltError("the history has no records to plot")
@@ -122,7 +122,7 @@ def learning_curve(history: History, ax: Axes | None = None) -> Axes:
         ax.plot(epochs, values, marker="." if len(records) < 30 else "", label=label)
         if best:
             at = records.index(best)
-            label = f"best: {values[at]:.4g} in epoch {best.epoch}"
+            label = f"kept: {values[at]:.4g} in epoch {best.epoch}"
             ax.plot(epochs[at], values[at], "o", label=label)
     ax.set(xlabel="epoch", ylabel="validation error" if best else "training cost")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))

@@ -27,11 +27,15 @@ class Record:
 
 @dataclass
 class History:
-    """The `records` of a run, in order. `interrupted` is set if Ctrl-C cut it short."""
+    """The `records` of a run, in order. `interrupted` is set if Ctrl-C cut it short.
+
+    Without `early_stopping`, a run keeps its last parameters however well they validate.
+    """
 
     records: list[Record] = field(default_factory=list)
     epochs_run: int = 0
     interrupted: bool = False
+    early_stopping: bool = True
 
     def __len__(self) -> int:
         return len(self.records)
@@ -42,7 +46,7 @@ class History:
     def __repr__(self) -> str:
         facts = [f"{self.epochs_run} epoch{'' if self.epochs_run == 1 else 's'}"]
         if best := self.best:
-            facts.append(f"best validation error {best.valid_error:.6g} in epoch {best.epoch}")
+            facts.append(f"kept epoch {best.epoch} with validation error {best.valid_error:.6g}")
         elif self.records:
             facts.append(f"last cost {self.records[-1].cost:.6g}")
         facts.append(f"{sum(record.seconds for record in self):.3g} s of training")
@@ -50,18 +54,19 @@ class History:
 
     @property
     def best(self) -> Record | None:
-        """The first record with the lowest validation error, whose parameters were kept."""
+        """The validation whose parameters were kept: the first with the lowest error."""
         validated = [record for record in self.records if record.valid_error is not None]
-        return min(validated, key=lambda record: record.valid_error or 0, default=None)
+        candidates = validated if self.early_stopping else validated[-1:]
+        return min(candidates, key=lambda record: record.valid_error or 0, default=None)
 
     @property
     def best_epoch(self) -> int | None:
-        """The epoch of the lowest validation error, counted from 1."""
+        """The epoch of the kept parameters, counted from 1."""
         return self.best.epoch if self.best else None
 
     @property
     def valid_error(self) -> float | None:
-        """The lowest validation error."""
+        """The validation error of the kept parameters."""
         return self.best.valid_error if self.best else None
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
