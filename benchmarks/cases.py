@@ -31,33 +31,32 @@ class Case:
     predict: bool = False
     tolerance: float = 0.002  # the fraction by which two contenders' costs may differ
     torch: str = "eager/2"
-    jax: str = "scan/1"
+    jax: str = "scan/1 scan/2"
 
 
 SAMPLED = 0.05  # the tolerance where each contender draws its own random numbers
 DEEP = (1000, 1000, 1000)
-BOTH_SCANS = "scan/1 scan/2"
 
-logreg = Case("classifier", 0.13, 600, 50_000, epochs=12, jax=BOTH_SCANS)
+logreg = Case("classifier", 0.13, 600, 50_000, epochs=12)
 mlp = Case("classifier", 0.01, 20, 10_000, epochs=6, hidden=(500,), l2=1e-4, torch="eager/1")
-lenet = Case("lenet", 0.1, 500, 2_000, hidden=(500,), jax="jit/2")
+lenet = Case("lenet", 0.1, 500, 2_000, hidden=(500,), torch="eager/2 compile/2", jax="jit/2")
 da = Case("da", 0.1, 20, 4_000, hidden=(500,), corruption=0.3, tolerance=SAMPLED, torch="compile/2")
 # A pseudo-likelihood from 50 minibatches is noisy.
-rbm = Case("rbm", 0.1, 20, 1_000, hidden=(500,), gibbs_steps=15, persistent=True, tolerance=0.25)
+rbm = Case("rbm", 0.1, 20, 1_000, hidden=(500,), gibbs_steps=15, persistent=True, tolerance=0.15)
 CHAPTERS = {"logreg": logreg, "mlp": mlp, "lenet": lenet, "da": da, "rbm": rbm}
 
-stack = Case("classifier", 0.1, 1, 100, hidden=DEEP, activation="sigmoid", jax=BOTH_SCANS)
+stack = Case("classifier", 0.1, 1, 100, hidden=DEEP, activation="sigmoid")
 second_layer = replace(stack, hidden=DEEP[:2], tolerance=SAMPLED)
-wide_mlp = replace(mlp, epochs=4, torch="eager/2", jax="scan/2 jit/2")
+wide_mlp = replace(mlp, epochs=4, torch="eager/2")
 UNTUNED = {
     **{f"{name}-fashion": replace(case, data="fashion") for name, case in CHAPTERS.items()},
     "logreg-gaussian": replace(logreg, data="gaussian"),
     "mlp-gaussian": replace(mlp, data="gaussian"),
     "logreg-batch-1": replace(logreg, batch=1, rate=0.01, rows=2_000, epochs=4, torch="eager/1"),
     "mlp-batch-1": replace(mlp, batch=1, rows=1_000, epochs=4),
-    "mlp-batch-128": replace(wide_mlp, batch=128, rows=12_800, jax=BOTH_SCANS),
-    "mlp-batch-5000": replace(wide_mlp, batch=5_000, rows=15_000),
-    "mlp-3x1000": replace(wide_mlp, hidden=DEEP, rows=2_000, jax=BOTH_SCANS),
+    "mlp-batch-128": replace(wide_mlp, batch=128, rows=12_800),
+    "mlp-batch-5000": replace(wide_mlp, batch=5_000, rows=15_000, jax="scan/2 jit/2"),
+    "mlp-3x1000": replace(wide_mlp, hidden=DEEP, rows=2_000),
     "logreg-shuffle": replace(logreg, shuffle=True, tolerance=SAMPLED),
     "mlp-shuffle": replace(mlp, shuffle=True, tolerance=SAMPLED),
     "mlp-adam": replace(mlp, optimizer="adam", rate=0.001, l2=0.0, rows=4_000, epochs=4),
@@ -75,16 +74,15 @@ def predicting(case: Case, rows: int, scaled_to: int) -> Case:
     case = replace(case, predict=True, rows=rows, scaled_to=scaled_to)
     if rows == 1:
         return replace(case, epochs=1000, torch="eager/1", jax="jit/1")
-    return replace(case, epochs=4, torch="eager/2", jax="jit/2")
+    torch = "eager/2 compile/2" if case.hidden else "eager/2"
+    return replace(case, epochs=4, torch=torch, jax="jit/1 jit/2")
 
 
 PREDICTION = {
-    **{
-        f"{name}-predict-1": predicting(CHAPTERS[name], 1, 1) for name in ("logreg", "mlp", "lenet")
-    },
+    "logreg-predict-1": predicting(logreg, 1, 1),
+    "mlp-predict-1": predicting(mlp, 1, 1),
+    "lenet-predict-1": predicting(lenet, 1, 1),
     "logreg-predict-100000": predicting(logreg, 100_000, 100_000),
     "mlp-predict-100000": predicting(mlp, 100_000, 100_000),
     "lenet-predict-100000": predicting(lenet, 5_000, 100_000),
 }
-
-CASES = CHAPTERS | UNTUNED | PREDICTION

@@ -16,7 +16,7 @@ from benchmarks.cases import Case
 
 ROOT = Path(__file__).parent.parent
 CONTENDERS = {"dlt": "dlt", "off": "dlt, rewrites off", "torch": "PyTorch", "jax": "JAX"}
-PEER_STYLES = {"torch": ("eager", "compile"), "jax": ("scan", "jit")}
+PEER_STYLES = {"torch": ["eager", "compile"], "jax": ["scan", "jit"]}
 # Unless glibc keeps freed memory, the peers pay a page fault for every large temporary array.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
 
@@ -76,7 +76,7 @@ class Runner:
         styles = PEER_STYLES[contender]
         if case.predict or case.model == "lenet":
             # Prediction has nothing to scan, and convolutions are many times slower in a scan.
-            styles = tuple(style for style in styles if style != "scan")
+            styles = [style for style in styles if style != "scan"]
         return [f"{style}/{threads}" for style in styles for threads in (1, 2)]
 
     def _pass(self, contender: str, case: Case, variant: str) -> Result:

@@ -168,7 +168,7 @@ class Model:
             (self._adam if self.case.optimizer == "adam" else self._sgd)(list(grads))
         return state
 
-    # These call the kernels behind torch.optim's fused=True, without its bookkeeping per step.
+    # Eager steps call the kernels behind torch.optim's fused=True, without its bookkeeping.
 
     def _sgd(self, grads: Params) -> None:
         rate, decay, params = self.case.rate, 2 * self.case.l2, self.params
@@ -183,9 +183,14 @@ class Model:
         torch._foreach_add_(params, grads, alpha=-rate)
 
     def _adam(self, grads: Params) -> None:
-        self.steps.add_(1)
-        torch._fused_adam_(
-            self.params, grads, self.means, self.squares, [], [self.steps] * len(grads),
-            lr=self.case.rate, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0.0,
-            amsgrad=False, maximize=False,
-        )  # fmt: skip
+        t, rate = self.steps.add_(1), self.case.rate
+        if self.eager:
+            torch._fused_adam_(
+                self.params, grads, self.means, self.squares, [], [t] * len(grads), lr=rate,
+                beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0.0, amsgrad=False, maximize=False,
+            )  # fmt: skip
+            return
+        for param, g, m, v in zip(self.params, grads, self.means, self.squares, strict=True):
+            m.lerp_(g, 0.1)
+            v.lerp_(g * g, 0.001)
+            param.sub_(rate / (1 - 0.9**t) * m / ((v / (1 - 0.999**t)).sqrt() + 1e-8))
