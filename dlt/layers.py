@@ -1,6 +1,6 @@
 """Layers: small callables from one Theano expression to another, with their initial weights."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -83,3 +83,13 @@ class ConvPool:
         images = T.unbroadcast(x.reshape((x.shape[0], *self.in_shape)), 1, 2, 3)
         pooled = pool_2d(T.nnet.conv2d(images, self.W), self.pool, ignore_border=True)
         return ACTIVATIONS[self.activation](pooled + self.b.dimshuffle("x", 0, "x", "x")).flatten(2)
+
+
+Layer = Callable[[Tensor], Tensor]
+
+
+def through(layers: Sequence[Layer], x: Tensor) -> Tensor:
+    """`x` after each of `layers` in turn."""
+    for layer in layers:
+        x = layer(x)
+    return x

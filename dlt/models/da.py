@@ -1,7 +1,10 @@
 """The denoising autoencoder (Vincent and others, 2008)."""
 
+from collections.abc import Sequence
+
 from dlt.engine.device import Tensor, shared_floats
 from dlt.errors import real_number
+from dlt.layers import Layer, through
 from dlt.losses import cross_entropy
 from dlt.models.tied import TiedWeights
 from dlt.objective import Objective
@@ -20,9 +23,13 @@ class DenoisingAutoencoder(TiedWeights):
         keep = T.fill(x, shared_floats(1 - corruption, "keep"))
         return x * Sampler(self.sampler_seed).bernoulli(keep)
 
-    def objective(self, corruption: float = 0.3) -> Objective:
-        """Minimise the cross-entropy between the clean input and its reconstruction."""
-        x = T.matrix("x")
+    def objective(self, corruption: float = 0.3, below: Sequence[Layer] = ()) -> Objective:
+        """Minimise the cross-entropy between the clean input and its reconstruction.
+
+        In a stack, the input is the data after the layers `below`.
+        """
+        data = T.matrix("x")
+        x = through(below, data)
         h = self.hidden_means(self.corrupt(x, corruption))
         cost = cross_entropy(self.visible_scores(h), x)
-        return Objective([x], cost, self.params, accept=self.accept)
+        return Objective([data], cost, self.params, accept=self.accept)

@@ -1,11 +1,14 @@
 """The restricted Boltzmann machine, with binary units."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dlt.compiler import compile_graph
 from dlt.engine.device import Tensor, Updates, shared_floats
 from dlt.errors import random_seed, whole_number
+from dlt.layers import Layer, through
 from dlt.losses import cross_entropy
 from dlt.models.tied import TiedWeights
 from dlt.objective import Objective
@@ -40,14 +43,16 @@ class RBM(TiedWeights):
         next_bit = T.switch(bit < self.n_in - 1, bit + 1, 0)
         return T.mean(log_p) * np.array(self.n_in, x.dtype), [(bit, next_bit)]
 
-    def objective(self, k: int = 1, persistent_chains: int = 0) -> Objective:
+    def objective(self, k: int = 1, persistent_chains: int = 0, below: Sequence[Layer] = ()) -> Objective:
         """Contrastive divergence with `k` Gibbs steps.
 
         By default chains start from the data, and the reconstruction's log-likelihood is logged.
         With `persistent_chains`, usually the batch size, that many chains carry on from step to
         step, and the pseudo-likelihood is logged. For both, higher is better.
+        In a stack, the input is the data after the layers `below`.
         """
-        x, sampler = T.matrix("x"), Sampler(self.sampler_seed)
+        data = T.matrix("x")
+        x, sampler = through(below, data), Sampler(self.sampler_seed)
         if whole_number("the number of persistent chains", persistent_chains, least=0):
             h = chains = shared_floats(np.zeros((persistent_chains, self.layer.n_out)), "chains")
         else:
@@ -63,7 +68,7 @@ class RBM(TiedWeights):
             logged, updates = -cross_entropy(scores, x), []
         # The cost is no measure of fit, so validation looks at the reconstruction.
         score = cross_entropy(self.visible_scores(self.hidden_means(x)), x)
-        return Objective([x], cost, self.params, score, logged, updates, self.accept)
+        return Objective([data], cost, self.params, score, logged, updates, self.accept)
 
     def sample(
         self, start: ArrayLike, n_samples: int = 1, steps: int = 1000, seed: int = 0

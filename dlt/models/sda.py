@@ -34,5 +34,7 @@ class SdA(Stack[DenoisingAutoencoder]):
         levels = np.ravel(default if corruption is None else corruption).tolist()
         if len(levels) not in (1, depth):
             raise DltError(f"{depth} hidden layers need 1 or {depth} corruption levels: {levels}")
-        pairs = zip(self.learners, levels * depth, strict=False)
-        return self._stacked([autoencoder.objective(level) for autoencoder, level in pairs])
+        return self._pretraining(
+            autoencoder.objective(levels[i % len(levels)], below=self.layers[:i])
+            for i, autoencoder in enumerate(self.learners)
+        )

@@ -1,6 +1,7 @@
 """What the deep stacks share: a sigmoid network whose layers can first learn without labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -12,9 +13,6 @@ from dlt.models.classifier import SoftmaxClassifier, dense_layers
 from dlt.models.model import Model, layer_sizes
 from dlt.models.tied import TiedWeights
 from dlt.objective import Objective
-
-import theano
-import theano.tensor as T
 
 Learner = TypeVar("Learner", bound=TiedWeights)
 
@@ -47,21 +45,8 @@ class Stack(SoftmaxClassifier, Generic[Learner]):
     def variables(self) -> list[Shared]:
         return [*self.params, *(learner.b_visible for learner in self.learners)]
 
-    def _stacked(self, objectives: list[Objective]) -> list[Objective]:
-        """Each learner's objective, fed with the mean activations of the layers below it."""
-        x = below = T.matrix("x")
-        stacked = []
-        for layer, objective in zip(self.layers, objectives, strict=False):
-            graphs = [objective.cost, objective.score, objective.logged]
-            cost, score, logged = theano.clone(
-                [objective.cost if graph is None else graph for graph in graphs],
-                {objective.inputs[0]: below},
-            )
-            stacked.append(
-                Objective([x], cost, objective.params, score, logged, accept=self._accept_inputs)
-            )
-            below = layer(below)
-        return stacked
+    def _pretraining(self, objectives: Iterable[Objective]) -> list[Objective]:
+        return [replace(objective, accept=self._accept_inputs) for objective in objectives]
 
     def _accept_inputs(self, split: Split) -> None:
         Model.accept(self, split)  # pre-training needs no labels
