@@ -1,8 +1,8 @@
 """Pictures of data, models and runs. Each draws on `ax`, or on a new figure, and returns the axes.
 
-An `image_shape` is (channels, height, width) or (height, width). Left out, it is the model's own;
-without a model, rows of a square number of values are taken for square images. Rows that are not
-images are drawn as a heat map with one column per feature.
+An `image_shape` is (channels, height, width) or (height, width). Left out, it is that of the data
+set that the model learnt from; failing that, rows of 64, 81, 100, ... values are taken for square
+images. Rows that are not images are drawn as a heat map with one column per feature.
 """
 
 import math
@@ -20,9 +20,11 @@ from dlt.data.arrays import as_rows
 from dlt.data.split import Split
 from dlt.errors import DltError, whole_number
 from dlt.models.classifier import SoftmaxClassifier
+from dlt.models.model import Model
 from dlt.models.rbm import RBM
 from dlt.models.tied import TiedWeights
 from dlt.training.history import History
+from dlt.training.scoring import check_split
 
 Shape = Sequence[int]
 
@@ -66,23 +68,24 @@ def filters(
     ax, W = _axes(ax), model.params[0].get_value()
     units = (W if W.ndim == 4 else W.T)[: whole_number("the number of filters", count)]
     # With no hidden layer, each unit stands for a class.
-    linear = isinstance(model, SoftmaxClassifier) and len(model.layers) == 1
-    names = _class_names(model)[:count] if linear else None
+    names = None
+    if isinstance(model, SoftmaxClassifier) and len(model.layers) == 1:
+        names = _class_names(model)[:count]
     shape = W.shape[1:] if W.ndim == 4 else image_shape or _image_shape(model)
     if shape is None:
-        _heat_map(ax, units, "class" if linear else "hidden unit", names, _feature_names(model))
+        _heat_map(ax, units, "class" if names else "hidden unit", names, _feature_names(model))
     else:
         _mosaic(ax, np.array([_stretch(image) for image in _images(units, shape)]), captions=names)
-    ax.set_title("Weights of each class" if linear else f"{len(units)} filters of the first layer")
+    ax.set_title("Weights of each class" if names else f"{len(units)} filters of the first layer")
     return ax
 
 
 def reconstructions(
-    model: TiedWeights, x: ArrayLike, image_shape: Shape | None = None, ax: Axes | None = None
+    model: TiedWeights, split: Split, image_shape: Shape | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The first 10 rows of `x`, (rows, n_visible), each above the model's copy of it."""
-    rows = as_rows(x, "the input")[:10]
-    pairs = np.stack([rows, model.reconstruct(rows)])
+    """The first 10 rows of `split`, each above the model's copy of it."""
+    head = _head(model, split, 10)
+    pairs = np.stack([head.arrays[0], model.reconstruct(head)])
     ax = _strips(_axes(ax), pairs, ["input", "copy"], image_shape or _image_shape(model))
     ax.set_title("Reconstructions")
     return ax
@@ -90,16 +93,16 @@ def reconstructions(
 
 def samples(
     model: RBM,
-    start: ArrayLike,
+    split: Split,
     n_samples: int = 10,
     steps: int = 1000,
     seed: int = 0,
     image_shape: Shape | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A column per Gibbs chain: one of the first 20 rows of `start`, then its `model.sample`s."""
-    rows = as_rows(start, "the input")[:20]
-    chains = np.concatenate([rows[None], model.sample(rows, n_samples, steps, seed)])
+    """A column per Gibbs chain: one of the first 20 rows of `split`, then its `model.sample`s."""
+    head = _head(model, split, 20)
+    chains = np.concatenate([head.arrays[0][None], model.sample(head, n_samples, steps, seed)])
     names = [f"{i * steps:,}" for i in range(len(chains))]
     ax = _strips(_axes(ax), chains, names, image_shape or _image_shape(model))
     ax.set(title="Samples", xlabel=ax.get_xlabel() or "chain", ylabel="Gibbs steps")
@@ -176,21 +179,30 @@ def mistakes(
     return ax
 
 
+def _head(model: TiedWeights, split: Split, count: int) -> Split:
+    check_split(model.objective(), split)
+    head = Split(split.arrays[0][:count], name=split.name)
+    head.schema = split.schema
+    return head
+
+
 def _predictions(model: SoftmaxClassifier, split: Split) -> tuple[np.ndarray, np.ndarray]:
-    model.accept(split)
-    return model.predict_proba(split.arrays[0]), split.labels()
+    check_split(model.objective(), split)
+    return model.predict_proba(split), split.labels()
 
 
-def _class_names(model: Any) -> list[str]:
-    return [_short(name) for name in range(model.n_classes)]
+def _class_names(model: SoftmaxClassifier) -> list[str]:
+    names = model.schema.class_names if model.schema else []
+    return [_short(names[k] if k < len(names) else k) for k in range(model.n_classes)]
 
 
-def _feature_names(model: Any) -> list[str] | None:
-    return None
+def _feature_names(model: Model) -> list[str] | None:
+    return list(map(_short, model.schema.columns or ())) if model.schema else None
 
 
-def _image_shape(model: Any) -> Shape | None:
-    return model.settings.get("image_shape") or _square(model.n_in)
+def _image_shape(model: Model) -> Shape | None:
+    known = model.schema.image_shape if model.schema else _square(model.n_in)
+    return model.settings.get("image_shape", known)
 
 
 def _square(n_features: int) -> Shape | None:
