@@ -43,7 +43,9 @@ class RBM(TiedWeights):
         next_bit = T.switch(bit < self.n_in - 1, bit + 1, 0)
         return T.mean(log_p) * np.array(self.n_in, x.dtype), [(bit, next_bit)]
 
-    def objective(self, k: int = 1, persistent_chains: int = 0, below: Sequence[Layer] = ()) -> Objective:
+    def objective(
+        self, k: int = 1, persistent_chains: int = 0, below: Sequence[Layer] = ()
+    ) -> Objective:
         """Contrastive divergence with `k` Gibbs steps.
 
         By default chains start from the data, and the reconstruction's log-likelihood is logged.

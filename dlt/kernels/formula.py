@@ -1,0 +1,210 @@
+"""Elementwise operations, and a reduction after them, fused into one pass over memory."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dlt.engine.device import Tensor
+from dlt.kernels import maths
+from dlt.kernels.formula_kernel import REDUCTIONS, Loops, Step, formula_kernel
+from dlt.kernels.plan import Grid, Plan, Unsupported, emits, is_contiguous, strides
+from dlt.kernels.simd import vector_length
+
+import theano
+from theano.tensor.elemwise import CAReduce, Elemwise
+
+MOST_STEPS = 48
+LARGE_REDUCTION = 2**15
+
+
+class Formula(theano.Op):
+    """Applies `steps` to each element, then any `reduction` over `axes`."""
+
+    __props__ = ("steps", "reduction", "axes", "accumulator", "result")
+
+    def __init__(
+        self,
+        steps: tuple[Step, ...],
+        reduction: str | None,
+        axes: tuple[int, ...],
+        accumulator: str,
+        result: Any,
+    ) -> None:
+        self.steps, self.reduction, self.axes = steps, reduction, axes
+        self.accumulator, self.result = accumulator, result
+
+    def make_node(self, *inputs: Tensor) -> theano.Apply:
+        return theano.Apply(self, inputs, [self.result()])
+
+
+def _operation(node: theano.Apply) -> str:
+    return type(node.op.scalar_op).__name__
+
+
+def _is_elementwise(node: theano.Apply | None) -> bool:
+    return (
+        node is not None
+        and isinstance(node.op, Elemwise)
+        and maths.is_known(_operation(node), node.outputs[0].dtype)
+    )
+
+
+def fuse(node: theano.Apply, static: set[Tensor]) -> Tensor | None:
+    """A `Formula` for `node` and the elementwise nodes that feed nothing else."""
+    reduces = isinstance(node.op, CAReduce) and _operation(node) in REDUCTIONS
+    if not reduces and not _is_elementwise(node):
+        return None
+    result = node.outputs[0]
+    top = node.inputs[0] if reduces else result
+    inputs: list[Tensor] = []
+    fused: list[Tensor] = []
+
+    def visit(variable: Tensor) -> None:
+        if variable in inputs or variable in fused:
+            return
+        private = len({client for client, _ in variable.clients}) == 1
+        # A broadcast operand is cheaper to compute once, on its own.
+        if variable is result or (
+            private
+            and _is_elementwise(variable.owner)
+            and variable not in static
+            and variable.broadcastable == top.broadcastable
+            and variable.clients[0][0] != "output"
+            and len(fused) < MOST_STEPS
+        ):
+            for operand in variable.owner.inputs:
+                visit(operand)
+            fused.append(variable)
+        else:
+            inputs.append(variable)
+
+    visit(top)
+    number = [*inputs, *fused].index
+    steps = tuple(
+        Step(_operation(v.owner), v.dtype, tuple(map(number, v.owner.inputs))) for v in fused
+    )
+    if not reduces:
+        return Formula(steps, None, (), result.dtype, result.type)(*inputs)
+    axes = tuple(range(top.ndim) if node.op.axis is None else (a % top.ndim for a in node.op.axis))
+    accumulator = getattr(node.op, "acc_dtype", None) or result.dtype
+    return Formula(steps, _operation(node), axes, accumulator, result.type)(*inputs)
+
+
+@emits(Formula)
+def _emit(plan: Plan, node: theano.Apply, *operands: np.ndarray) -> list[np.ndarray]:
+    op, dtype = node.op, node.outputs[0].dtype
+    shape = tuple(max(sizes) for sizes in zip(*(x.shape for x in operands), strict=True))
+    inputs = [stretched(*pair, shape) for pair in zip(node.inputs, operands, strict=True)]
+    if op.reduction is None:
+        out = plan.in_place(shape, inputs)
+        out = _empty_like(plan, inputs, dtype) if out is None else out
+        _run(plan, op.steps, out, inputs)
+        return [out]
+
+    if not math.prod(shape):
+        raise Unsupported
+    out = plan.empty([size for axis, size in enumerate(shape) if axis not in op.axes], dtype)
+    steps, axes = op.steps, op.axes
+    if axes == (0, 1) == tuple(range(len(shape))) and math.prod(shape) > LARGE_REDUCTION:
+        # Columns first, so that the threads can share the work.
+        partial = plan.empty(shape[1:], op.accumulator)
+        _run(plan, steps, partial, inputs, op.reduction, (0,), op.accumulator)
+        steps, inputs, axes = (), [partial], (0,)
+    _run(plan, steps, out, inputs, op.reduction, axes, op.accumulator)
+    return [out]
+
+
+def stretched(variable: Tensor, value: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """`value` broadcast as Theano does it: only along axes that `variable` declares."""
+    axes = zip(variable.broadcastable, value.shape, shape, strict=True)
+    if not all(size == full or stretches for stretches, size, full in axes):
+        raise Unsupported
+    return np.broadcast_to(value, shape)
+
+
+def copy(plan: Plan, source: np.ndarray, target: np.ndarray | None = None) -> np.ndarray:
+    """Copy `source` into `target`, or into a new buffer with contiguous rows."""
+    target = plan.empty(source.shape, source.dtype) if target is None else target
+    _run(plan, (), target, [source])
+    return target
+
+
+def sum_rows(plan: Plan, array: np.ndarray) -> np.ndarray:
+    """The sum over the first axis."""
+    out = plan.empty(array.shape[1:], array.dtype)
+    _run(plan, (), out, [array], "Add", (0,), array.dtype.name)
+    return out
+
+
+def with_contiguous_rows(plan: Plan, array: np.ndarray) -> np.ndarray:
+    return array if is_contiguous(array, -1) else copy(plan, array)
+
+
+def packed(plan: Plan, array: np.ndarray) -> np.ndarray:
+    """`array` in C order without padding."""
+    if array.flags.c_contiguous:
+        return array
+    return copy(plan, array, plan.empty([array.size], array.dtype).reshape(array.shape))
+
+
+def _memory_order(array: np.ndarray) -> list[int]:
+    return sorted(range(array.ndim), key=lambda axis: -abs(strides(array)[axis]) or -math.inf)
+
+
+def _fullest(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    return max(reversed(arrays), key=lambda array: np.count_nonzero(strides(array)))
+
+
+def _empty_like(plan: Plan, inputs: list[np.ndarray], dtype: str) -> np.ndarray:
+    """Images keep the order of their axes, because convolutions put the channels last."""
+    model = _fullest(inputs)
+    order = _memory_order(model) if model.ndim > 2 else list(range(model.ndim))
+    return plan.empty([model.shape[axis] for axis in order], dtype).transpose(np.argsort(order))
+
+
+def _run(
+    plan: Plan,
+    steps: tuple[Step, ...],
+    out: np.ndarray,
+    inputs: list[np.ndarray],
+    reduction: str | None = None,
+    axes: tuple[int, ...] = (),
+    accumulator: str = "",
+) -> None:
+    shape = inputs[0].shape
+    if not math.prod(shape):
+        return
+    arrays = [np.expand_dims(out, axes), *inputs]
+    # One (length, strides) per loop, outermost first. Axes that run on into each other merge.
+    loops: list[tuple[int, list[int]]] = []
+    for axis in _memory_order(_fullest(inputs) if reduction else out):
+        size, own = shape[axis], [strides(array)[axis] for array in arrays]
+        if loops and loops[-1][1] == [stride * size for stride in own]:
+            loops[-1] = (loops[-1][0] * size, own)
+        elif size > 1:
+            loops.append((size, own))
+    if not loops or loops[-1][1][0] not in (0, 1):
+        loops.append((1, [1] + [0] * len(inputs)))  # results are only ever stored contiguously
+    *outer, (columns, innermost) = loops
+    kept, reduced = ([loop for loop in outer if bool(loop[1][0]) == keep] for keep in (True, False))
+    loops = [*kept, *reduced, loops[-1]]
+
+    along = innermost[0] == 0
+    access = tuple(stride if stride in (0, 1) else 2 for stride in innermost[1:])
+    width = vector_length(f"i{max(4, *(array.itemsize for array in inputs))}")
+    vectors = math.prod(shape) / columns * math.ceil(columns / width)
+    slow_steps = sum(step.operation in maths.FUNCTIONS for step in steps)
+    cycles = vectors * (1 + len(arrays) + len(steps) / 2 + 8 * slow_steps + 16 * access.count(2))
+    if reduction and columns >= 128:
+        width *= 4  # independent sums hide the latency of adding
+    grid = Grid.over(kept[0][0] if kept else 1, 1 if along else columns, cycles)
+
+    arguments: list[Any] = [grid.rows, grid.columns, grid.down, *(size for size, _ in loops)]
+    for number, array in enumerate(arrays):
+        arguments += [array, *(own[number] for _, own in loops)]
+    layout = Loops(len(kept), len(reduced), along, width, access)
+    plan.call(
+        (formula_kernel, steps, reduction, accumulator, layout), grid.tasks, cycles, *arguments
+    )

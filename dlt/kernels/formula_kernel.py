@@ -1,0 +1,125 @@
+"""The kernel behind every elementwise formula and reduction."""
+
+import operator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dlt.kernels import maths
+from dlt.kernels.simd import Lanes, Pointer, Register, constant, each_vector, loop, traced, where
+
+REDUCTIONS = {
+    "Add": maths.add,
+    "Mul": operator.mul,
+    "Maximum": maths.maximum,
+    "Minimum": maths.minimum,
+    "AND": operator.and_,
+    "OR": operator.or_,
+}
+
+
+class Step(NamedTuple):
+    """One scalar operation. `operands` number the formula's inputs, then its earlier steps."""
+
+    operation: str
+    dtype: str
+    operands: tuple[int, ...]
+
+
+class Loops(NamedTuple):
+    """The loops around a formula: `kept` outer ones, `reduced` ones, and one over vectors."""
+
+    kept: int
+    reduced: int
+    along: bool  # whether the axis of the vectors is reduced too
+    width: int
+    access: tuple[int, ...]  # each input's stride along the vectors: 0, 1, or 2 for any other
+
+
+def _identity(reduction: str, dtype: str) -> Any:
+    if reduction not in ("Maximum", "Minimum"):
+        return {"Add": 0, "OR": 0, "Mul": 1, "AND": 1 if dtype == "bool" else -1}[reduction]
+    kind = np.dtype(dtype).kind
+    if kind in "iu":
+        return np.iinfo(dtype).max if reduction == "Minimum" else np.iinfo(dtype).min
+    return {"f": (-np.inf, np.inf), "b": (0, 1)}[kind][reduction == "Minimum"]
+
+
+def formula_kernel(
+    steps: tuple[Step, ...], reduction: str | None, accumulator: str, loops: Loops
+) -> Callable[..., None]:
+    """Its arguments are the grid, the loops' lengths, then each array and its strides."""
+    n_axes, width = loops.kept + loops.reduced + 1, loops.width
+
+    @traced
+    def trace(task: Lanes, rows: Lanes, columns: Lanes, down: Lanes, *rest: Any) -> None:
+        sizes, arrays = rest[:n_axes], rest[n_axes:]
+        out, *inputs = (arrays[at : at + n_axes + 1] for at in range(0, len(arrays), n_axes + 1))
+        bounds = [(0, size) for size in sizes]
+        if loops.kept:
+            top = task % down * rows
+            bounds[0] = (top, (top + rows).apply("smin", sizes[0]))
+        if not loops.along:
+            left = task // down * columns
+            bounds[-1] = (left, (left + columns).apply("smin", sizes[-1]))
+
+        def value(indices: list[Lanes], column: Lanes, mask: Lanes | None) -> Lanes:
+            values = []
+            for array, access in zip(inputs, loops.access, strict=True):
+                start = _element(array, indices)
+                if access == 0:
+                    values.append(start.load().spread(width))
+                elif access == 1:
+                    values.append((start + column).load(width, mask))
+                else:
+                    last = width - 1 if mask is None else sizes[-1] - column - 1
+                    values.append((start + column * array[-1]).gather(array[-1], width, last))
+            for step in steps:
+                operands = [values[number] for number in step.operands]
+                values.append(maths.evaluate(step.operation, step.dtype, operands))
+            return values[-1]
+
+        with _nested(bounds[: loops.kept]) as outer:
+            target = _element(out, outer)
+            if reduction is None:
+                for column, mask in each_vector(*bounds[-1], width):
+                    (target + column).store(value(outer, column, mask), mask)
+                return
+            combine = REDUCTIONS[reduction]
+            neutral = constant(_identity(reduction, accumulator), accumulator, width)
+
+            def accumulate(total: Register, column: Lanes, mask: Lanes | None) -> None:
+                with _nested(bounds[loops.kept : -1]) as inner:
+                    term = value(outer + inner, column, mask).astype(accumulator)
+                    total.set(combine(total.get(), where(mask, term, neutral) if mask else term))
+
+            if loops.along:
+                total = Register(neutral)
+                for column, mask in each_vector(*bounds[-1], width):
+                    accumulate(total, column, mask)
+                target.store(total.get().fold(combine))
+            else:
+                for column, mask in each_vector(*bounds[-1], width):
+                    total = Register(neutral)
+                    accumulate(total, column, mask)
+                    (target + column).store(total.get(), mask)
+
+    def kernel(*arguments: Any) -> None:
+        trace(*arguments)
+
+    return kernel
+
+
+@contextmanager
+def _nested(bounds: list[tuple[Any, Any]]) -> Iterator[list[Lanes]]:
+    with ExitStack() as stack:
+        yield [stack.enter_context(loop(*pair)) for pair in bounds]
+
+
+def _element(array: tuple[Any, ...], indices: list[Lanes]) -> Pointer:
+    pointer, *strides = array
+    for index, stride in zip(indices, strides, strict=False):
+        pointer += index * stride
+    return pointer

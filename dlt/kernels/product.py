@@ -1,0 +1,144 @@
+"""Matrix products, with the sums and scalings around them folded in."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from dlt.engine.device import Tensor
+from dlt.kernels.formula import copy, stretched, with_contiguous_rows
+from dlt.kernels.plan import Grid, Plan, Unsupported, emits, is_contiguous, strides
+from dlt.kernels.product_kernels import dotted_product, product_kernel, tiled_product
+from dlt.kernels.simd import REGISTERS, vector_length
+
+import theano
+import theano.tensor as T
+from theano import scalar
+
+Term = tuple[Tensor, tuple[Tensor, ...]]  # a tensor, and the scalars that multiply it
+
+
+class Product(theano.Op):
+    """alpha · AB, or with two more inputs, Z + (alpha · AB + decay · Z)."""
+
+    __props__ = ("result",)
+
+    def __init__(self, result: Any) -> None:
+        self.result = result
+
+    def make_node(self, *alpha_a_b_z_decay: Tensor) -> theano.Apply:
+        return theano.Apply(self, alpha_a_b_z_decay, [self.result()])
+
+
+def _is_product(variable: Tensor) -> bool:
+    return variable.owner is not None and isinstance(variable.owner.op, T.Dot)
+
+
+def _terms(variable: Tensor, root: Tensor, factors: tuple[Tensor, ...] = ()) -> Iterator[Term]:
+    """`variable` as a sum of scaled tensors. What is needed elsewhere is not taken apart."""
+    node, minus = variable.owner, T.constant(-1, dtype=root.dtype)
+    private = variable is root or len(variable.clients) == 1
+    opens = private and variable.type == root.type and node and isinstance(node.op, T.Elemwise)
+    operation = node.op.scalar_op if opens else None
+    tensors = [x for x in node.inputs if not all(x.broadcastable)] if opens else []
+    if isinstance(operation, scalar.Add | scalar.Sub | scalar.Neg):
+        for operand in node.inputs[:-1]:
+            yield from _terms(operand, root, factors)
+        sign = () if isinstance(operation, scalar.Add) else (minus,)
+        yield from _terms(node.inputs[-1], root, factors + sign)
+    elif isinstance(operation, scalar.Mul) and len(tensors) == 1:
+        scalars = tuple(x.dimshuffle() for x in node.inputs if all(x.broadcastable))
+        yield from _terms(tensors[0], root, factors + scalars)
+    else:
+        yield variable, factors
+
+
+def fold(node: theano.Apply) -> Tensor | None:
+    """Restate a sum that holds products as a chain of `Product`s.
+
+    So W − rate · (XᵀG + 2λW) becomes one pass over W, and the gradient is never stored.
+    """
+    root = node.outputs[0]
+    if root.dtype not in ("float32", "float64"):
+        return None
+
+    def scale(*products: tuple[Tensor, ...]) -> Tensor:
+        zero, one = (T.constant(number, dtype=root.dtype) for number in (0, 1))
+        total = [T.mul(*factors) if factors else one for factors in products] or [zero]
+        return T.cast(total[0] if len(total) == 1 else T.add(*total), root.dtype)
+
+    products, others = [], defaultdict(list)
+    for tensor, factors in _terms(root, root):
+        private = tensor is root or len(tensor.clients) == 1
+        if _is_product(tensor) and tensor.type == root.type and private:
+            products.append((scale(factors), *(x.astype(root.dtype) for x in tensor.owner.inputs)))
+        else:
+            others[tensor].append(factors)
+    if not products:
+        return None
+
+    addend: tuple[Tensor, ...] = ()
+    if len(others) == 1 and () in (scalings := next(iter(others.values()))):
+        scalings.remove(())
+        addend = (next(iter(others)).astype(root.dtype), scale(*scalings))
+    elif others:
+        total = T.add(*(tensor * scale(*scalings) for tensor, scalings in others.items()))
+        addend = (total.astype(root.dtype), scale())
+    for product in products:
+        addend = (Product(root.type)(*product, *addend), scale())
+    return addend[0]
+
+
+def tile_shape(m: int, n: int, dtype: Any) -> tuple[int, int]:
+    """The rows and columns of sums to hold in registers, for a result of shape (m, n)."""
+    lanes = vector_length(dtype)
+    widest = REGISTERS // (2 if m == 1 else 8)
+    vectors = min(widest, 1 << (math.ceil(n / lanes) - 1).bit_length())
+    if m == 1:
+        return 1, vectors * lanes
+    tallest = min(10, 3 * REGISTERS // 4 // vectors)
+    # A little shorter, if that wastes fewer rows.
+    height = min([tallest, tallest - 1], key=lambda h: math.ceil(m / h) * (h + 0.5))
+    return height, vectors * lanes
+
+
+@emits(Product)
+def _emit(
+    plan: Plan, node: theano.Apply, alpha: np.ndarray, a: np.ndarray, b: np.ndarray, *addend: Any
+) -> list[np.ndarray]:
+    shape = a.shape[:-1] + b.shape[1:]
+    if a.shape[-1] != b.shape[0] or not a.size or not b.size:
+        raise Unsupported
+    z = stretched(node.inputs[3], addend[0], shape) if addend else None
+    decay = addend[1] if addend else alpha
+    out = plan.in_place(shape, [] if z is None else [z], [a, b])
+    out = plan.empty(shape, a.dtype) if out is None else out
+
+    if b.ndim == 1:
+        a, b = b, a.T if a.ndim == 2 else a[:, None]  # a vector of results is always a row
+    a, c = np.atleast_2d(a, out)
+    z = c if z is None else with_contiguous_rows(plan, np.atleast_2d(z))
+    (m, depth), n = a.shape, b.shape[1]
+
+    kernel: tuple[Any, ...]
+    # Transposing B pays once many rows share the cost, or the dot products would be short.
+    if is_contiguous(b, 0) and depth >= 64 and (m < 256 or n == 1):
+        a, b_stride = with_contiguous_rows(plan, a), strides(b)[1]
+        height, _ = tile = (1, 8) if m == 1 else (REGISTERS // 6, 4)
+        kernel = (product_kernel, dotted_product, *tile)
+    else:
+        b = with_contiguous_rows(plan, b)
+        a = a if is_contiguous(a, 0) or is_contiguous(a, 1) else copy(plan, a)
+        b_stride = strides(b)[0]
+        height, _ = tile = tile_shape(m, n, a.dtype)
+        kernel = (product_kernel, tiled_product, *tile, not is_contiguous(a, 1))
+
+    cycles = (m * depth / 2 + m + depth) * math.ceil(n / vector_length(a.dtype))
+    grid = Grid.over(m, n, cycles, row_unit=height)
+    plan.call(
+        kernel, grid.tasks, cycles, grid.rows, grid.columns, grid.down, m, n, depth, alpha,
+        a, *strides(a), b, b_stride, c, strides(c)[0], int(bool(addend)), z, strides(z)[0], decay,
+    )  # fmt: skip
+    return [out]

@@ -1,0 +1,211 @@
+"""Kernels for C = Z + (alpha · AB + decay · Z), a tile of C at a time.
+
+BLAS repacks B on every call, which for a minibatch costs as much as the arithmetic, and it
+multiplies by zeros. These kernels read B where it lies, and skip the zeros of A.
+"""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from dlt.kernels.native import helper
+from dlt.kernels.simd import (
+    Lanes,
+    Pointer,
+    Register,
+    address,
+    constant,
+    copy_run,
+    each_vector,
+    first_lanes,
+    loop,
+    ramp,
+    shifted,
+    stack_array,
+    sum_each,
+    traced,
+    vector_length,
+    when,
+)
+
+DEPTH_BLOCK = 1024  # terms of each sum taken in one pass, so that a panel of B stays in cache
+TILES_PER_BLOCK = 32  # tiles that share each panel of B while it is there
+LIST_LENGTH = DEPTH_BLOCK + 32  # a count, the indices, and room to store a whole vector
+DENSE_STREAK = 15  # tiles to take as free of zeros after meeting one that is
+
+
+_index_lists = stack_array(LIST_LENGTH * (TILES_PER_BLOCK + 1), "int32")
+
+
+def _rows(a: Pointer, stride: Lanes, count: Lanes, most: int) -> list[Pointer]:
+    """A tile at the edge repeats its last row, so that all tiles run the same code."""
+    return [a + (count - 1).apply("smin", row) * stride for row in range(most)]
+
+
+def _store_tile(
+    totals: list[Lanes], rows: Lanes, mask: Lanes | None, alpha: Lanes,
+    c: Pointer, c_row: Lanes, has_z: Lanes, z: Pointer, z_row: Lanes, decay: Lanes,
+) -> None:  # fmt: skip
+    alpha, decay = alpha.astype(c.dtype), decay.astype(c.dtype)
+    for i, total in enumerate(totals):
+        with when(rows > i):
+            result = Register(total * alpha)
+            with when(has_z > 0):
+                old = (z + i * z_row).load(total.width, mask)
+                # Added apart from Z, because 1 + decay would round most of a small decay away.
+                with when(decay.differs(0)):
+                    result.set(old.times_plus(decay, result.get()))
+                result.set(old + result.get())
+            (c + i * c_row).store(result.get(), mask)
+
+
+@functools.cache
+def tiled_product(height: int, width: int, across_rows: bool) -> Any:
+    """C = AB and so on for B with contiguous rows, in tiles of `height` × `width`.
+
+    A is contiguous along its rows or, if `across_rows`, down its columns. `has_z` is 0 or 1.
+    """
+
+    @traced
+    def list_terms(
+        terms: Pointer, a: Pointer, a_row: Lanes, a_depth: Lanes, rows: Lanes, depth: Lanes
+    ) -> None:
+        """List the columns of A in which any of these rows is not zero."""
+        count = Register(constant(0, "int64"))
+        if across_rows:
+            lanes = 1 << (height - 1).bit_length()
+            mask = first_lanes(rows, lanes)
+            with loop(0, depth) as k:
+                (terms + 1 + count.get()).store(k)
+                column = (a + k * a_depth).load(lanes, mask if height > 1 else None)
+                count.set(count.get() + (column.differs(0).count() > 0).astype("int64"))
+        else:
+            lanes, pointers = vector_length(a.dtype), _rows(a, a_row, rows, height)
+            for k, tail in each_vector(0, depth, lanes):
+                flags = ((row + k).load(lanes, tail).differs(0) for row in pointers)
+                used = functools.reduce(operator.or_, flags)
+                (terms + 1 + count.get()).store((ramp(lanes) + k.astype("int32")).compressed(used))
+                count.set(count.get() + used.count())
+        terms.store(count.get())
+
+    @traced
+    def multiply_tile(
+        terms: Pointer, rows: Lanes, columns: Lanes, alpha: Lanes,
+        a: Pointer, a_row: Lanes, a_depth: Lanes, b: Pointer, b_row: Lanes,
+        c: Pointer, c_row: Lanes, has_z: Lanes, z: Pointer, z_row: Lanes, decay: Lanes,
+    ) -> None:  # fmt: skip
+        pointers = _rows(a, a_row, rows, height)
+        for _, mask in each_vector(0, columns, width):
+            sums = [Register(constant(0, a.dtype, width)) for _ in pointers]
+            with loop(0, terms.load().astype("int64")) as term:
+                k = (terms + 1 + term).load().astype("int64")
+                b_k = (b + k * b_row).load(width, mask)
+                for total, row in zip(sums, pointers, strict=True):
+                    a_k = (row + (k * a_depth if across_rows else k)).load()
+                    total.set(b_k.times_plus(a_k, total.get()))
+            totals = [total.get() for total in sums]
+            _store_tile(totals, rows, mask, alpha, c, c_row, has_z, z, z_row, decay)
+
+    @helper
+    def multiply(
+        m: int, n: int, depth: int, alpha: float,
+        a: Any, a_row: int, a_depth: int, b: Any, b_row: int,
+        c: Any, c_row: int, has_z: int, z: Any, z_row: int, decay: float,
+    ) -> None:  # fmt: skip
+        lists = _index_lists()
+        # A small B stays in cache anyway, and then C is best written a row at a time.
+        block = height if depth * n <= 8192 else height * TILES_PER_BLOCK
+        for k in range(0, depth, DEPTH_BLOCK):
+            terms, a_k, b_k = (
+                min(DEPTH_BLOCK, depth - k),
+                shifted(a, k * a_depth),
+                shifted(b, k * b_row),
+            )
+            streak, full = 0, shifted(lists, LIST_LENGTH * TILES_PER_BLOCK)
+            unchanged = has_z and decay == 0 and address(z) == address(c)
+            for top in range(0, m, block):
+                bottom = min(m, top + block)
+                for j in range(0, n, width):
+                    own = lists
+                    for i in range(top, bottom, height):
+                        rows, a_i = min(height, m - i), shifted(a_k, i * a_row)
+                        if j == 0 and streak:
+                            streak, own[0] = streak - 1, terms
+                        elif j == 0:
+                            list_terms(own, a_i, a_row, a_depth, rows, terms)
+                            if own[0] == terms:
+                                streak = DENSE_STREAK
+                                copy_run(full, own, terms + 1)
+                        if own[0] or not unchanged:
+                            multiply_tile(
+                                full if own[0] == terms else own, rows, min(width, n - j), alpha,
+                                a_i, a_row, a_depth, shifted(b_k, j), b_row,
+                                shifted(c, i * c_row + j), c_row,
+                                has_z, shifted(z, i * z_row + j), z_row, decay,
+                            )  # fmt: skip
+                        own = shifted(own, LIST_LENGTH)
+            has_z, z, z_row, decay = 1, c, c_row, 0.0
+
+    return multiply
+
+
+@functools.cache
+def dotted_product(height: int, width: int) -> Any:
+    """The same for B with contiguous columns, as dot products of A's rows with them."""
+
+    @traced
+    def multiply_tile(
+        rows: Lanes, columns: Lanes, depth: Lanes, alpha: Lanes,
+        a: Pointer, a_row: Lanes, b: Pointer, b_column: Lanes,
+        c: Pointer, c_row: Lanes, has_z: Lanes, z: Pointer, z_row: Lanes, decay: Lanes,
+    ) -> None:  # fmt: skip
+        lanes = vector_length(a.dtype)
+        a_rows, b_columns = _rows(a, a_row, rows, height), _rows(b, b_column, columns, width)
+        sums = [[Register(constant(0, a.dtype, lanes)) for _ in b_columns] for _ in a_rows]
+        for k, tail in each_vector(0, depth, lanes):
+            b_k = [(column + k).load(lanes, tail) for column in b_columns]
+            for row, row_sums in zip(a_rows, sums, strict=True):
+                a_k = (row + k).load(lanes, tail)
+                for factor, total in zip(b_k, row_sums, strict=True):
+                    total.set(a_k.times_plus(factor, total.get()))
+        totals = [sum_each([total.get() for total in row_sums]) for row_sums in sums]
+        _store_tile(
+            totals, rows, first_lanes(columns, width), alpha, c, c_row, has_z, z, z_row, decay
+        )
+
+    @helper
+    def multiply(
+        m: int, n: int, depth: int, alpha: float,
+        a: Any, a_row: int, a_depth: int, b: Any, b_column: int,
+        c: Any, c_row: int, has_z: int, z: Any, z_row: int, decay: float,
+    ) -> None:  # fmt: skip
+        for top in range(0, m, 16 * height):
+            for j in range(0, n, width):
+                for i in range(top, min(m, top + 16 * height), height):
+                    multiply_tile(
+                        min(height, m - i), min(width, n - j), depth, alpha,
+                        shifted(a, i * a_row), a_row, shifted(b, j * b_column), b_column,
+                        shifted(c, i * c_row + j), c_row,
+                        has_z, shifted(z, i * z_row + j), z_row, decay,
+                    )  # fmt: skip
+
+    return multiply
+
+
+def product_kernel(make_multiply: Callable[..., Any], *tile: int) -> Callable[..., None]:
+    multiply, dotted = make_multiply(*tile), make_multiply is dotted_product
+
+    def kernel(
+        task: int, rows: int, columns: int, down: int, m: int, n: int, depth: int, alpha: Any,
+        a: Any, a_row: int, a_depth: int, b: Any, b_stride: int,
+        c: Any, c_row: int, has_z: int, z: Any, z_row: int, decay: Any,
+    ) -> None:  # fmt: skip
+        i, j = task % down * rows, task // down * columns
+        multiply(
+            min(rows, m - i), min(columns, n - j), depth, alpha[0],
+            shifted(a, i * a_row), a_row, a_depth, shifted(b, j * b_stride if dotted else j), b_stride,
+            shifted(c, i * c_row + j), c_row, has_z, shifted(z, i * z_row + j), z_row, decay[0],
+        )  # fmt: skip
+
+    return kernel

@@ -1,0 +1,348 @@
+"""Vector arithmetic for Numba kernels.
+
+Numba cannot be told to keep a tile of sums in vector registers. A `@traced` function can: it
+runs once, at compile time, on `Lanes` and `Pointer` objects that record what it does. Its Python
+loops therefore unroll, and `loop` and `when` stand for the control flow that remains.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
+VECTOR_BYTES, REGISTERS = (64, 32) if "+avx512f" in _FEATURES else (32, 16)
+
+_builders: list[ir.IRBuilder] = []
+
+
+def builder() -> ir.IRBuilder:
+    return _builders[-1]
+
+
+def vector_length(dtype: Any) -> int:
+    return VECTOR_BYTES // np.dtype(dtype).itemsize
+
+
+def _llvm_type(dtype: np.dtype, width: int | None) -> ir.Type:
+    if dtype.kind == "f":
+        element = ir.FloatType() if dtype.itemsize == 4 else ir.DoubleType()
+    else:
+        element = ir.IntType(1 if dtype.kind == "b" else 8 * dtype.itemsize)
+    return ir.VectorType(element, width) if width else element
+
+
+def _mangled(type_: ir.Type) -> str:
+    if isinstance(type_, ir.VectorType):
+        return f"v{type_.count}{_mangled(type_.element)}"
+    return "p0" if isinstance(type_, ir.PointerType) else type_.intrinsic_name
+
+
+def call(name: str, returns: ir.Type, *arguments: ir.Value) -> ir.Value:
+    """Call an LLVM intrinsic, or a function of the C library, by name."""
+    signature = ir.FunctionType(returns, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder().module, signature, name)
+    return builder().call(function, arguments)
+
+
+def _int32(value: int) -> ir.Constant:
+    return ir.IntType(32)(value)
+
+
+def _arithmetic(on_floats: str, on_ints: str, reflected: bool = False) -> Callable[..., "Lanes"]:
+    def method(self: "Lanes", other: Any) -> "Lanes":
+        a, b = self.paired(other)[:: -1 if reflected else 1]
+        operation = getattr(builder(), on_floats if self.dtype.kind == "f" else on_ints)
+        return Lanes(operation(a.value, b.value), self.dtype)
+
+    return method
+
+
+def _comparison(symbol: str) -> Callable[..., "Lanes"]:
+    def method(self: "Lanes", other: Any) -> "Lanes":
+        a, b = self.paired(other)
+        on_floats = "fcmp_unordered" if symbol == "!=" else "fcmp_ordered"
+        name = {"f": on_floats, "i": "icmp_signed"}.get(self.dtype.kind, "icmp_unsigned")
+        return Lanes(getattr(builder(), name)(symbol, a.value, b.value), bool)
+
+    return method
+
+
+class Lanes:
+    """A vector of `width` numbers, or one number if `width` is None."""
+
+    def __init__(self, value: ir.Value, dtype: Any) -> None:
+        self.value, self.dtype = value, np.dtype(dtype)
+        self.width: Any = getattr(value.type, "count", None)
+
+    __add__ = __radd__ = _arithmetic("fadd", "add")
+    __mul__ = __rmul__ = _arithmetic("fmul", "mul")
+    __sub__, __rsub__ = _arithmetic("fsub", "sub"), _arithmetic("fsub", "sub", True)
+    __truediv__, __rtruediv__ = _arithmetic("fdiv", ""), _arithmetic("fdiv", "", True)
+    __floordiv__, __mod__ = _arithmetic("", "sdiv"), _arithmetic("", "srem")
+    __and__, __or__, __xor__ = (_arithmetic("", name) for name in ("and_", "or_", "xor"))
+    __lshift__, __rshift__ = _arithmetic("", "shl"), _arithmetic("", "ashr")
+    __lt__, __le__, __gt__, __ge__, equals, differs = map(
+        _comparison, ["<", "<=", ">", ">=", "==", "!="]
+    )
+
+    def __neg__(self) -> "Lanes":
+        return self * -1
+
+    def __invert__(self) -> "Lanes":
+        return self ^ (1 if self.dtype.kind == "b" else -1)
+
+    def paired(self, other: Any) -> tuple["Lanes", "Lanes"]:
+        """Both operands at one width. A Python number takes this one's type."""
+        other = other if isinstance(other, Lanes) else constant(other, self.dtype)
+        width = self.width or other.width
+        return self.spread(width), other.spread(width)
+
+    def spread(self, width: int | None) -> "Lanes":
+        """One number in each of `width` lanes."""
+        if self.width == width:
+            return self
+        blank = _llvm_type(self.dtype, width)(ir.Undefined)
+        first = builder().insert_element(blank, self.value, _int32(0))
+        return Lanes(first, self.dtype).pick([0] * (width or 1))
+
+    def astype(self, dtype: Any) -> "Lanes":
+        old, new = self.dtype, np.dtype(dtype)
+        if old == new:
+            return self
+        if new.kind == "b":
+            return self.differs(0)
+        if old.kind == new.kind == "f":
+            name = "fpext" if new.itemsize > old.itemsize else "fptrunc"
+        elif "f" in (old.kind, new.kind):
+            name = {"f": "fptosi", "i": "sitofp"}.get(old.kind, "uitofp")
+        elif old.kind == "b" or new.itemsize > old.itemsize:
+            name = "sext" if old.kind == "i" else "zext"
+        else:
+            name = "trunc"
+        return Lanes(getattr(builder(), name)(self.value, _llvm_type(new, self.width)), new)
+
+    def view(self, dtype: Any) -> "Lanes":
+        """The same bits, read as another type."""
+        return Lanes(builder().bitcast(self.value, _llvm_type(np.dtype(dtype), self.width)), dtype)
+
+    def apply(self, name: str, *others: Any) -> "Lanes":
+        """LLVM's lane-by-lane intrinsic of that name, such as `sqrt`."""
+        width = max(getattr(x, "width", None) or 0 for x in (self, *others)) or None
+        first = self.spread(width)
+        operands = [first.value, *(first.paired(other)[1].value for other in others)]
+        type_ = first.value.type
+        return Lanes(call(f"llvm.{name}.{_mangled(type_)}", type_, *operands), self.dtype)
+
+    def times_plus(self, factor: Any, term: Any) -> "Lanes":
+        return self.apply("fmuladd", factor, term)
+
+    def fold(self, combine: Callable[["Lanes", "Lanes"], "Lanes"]) -> "Lanes":
+        """Combine the lanes pairwise down to one number."""
+        if self.width == 1:
+            return self.lane(0)
+        half = self.width // 2
+        return combine(self.pick(range(half)), self.pick(range(half, self.width))).fold(combine)
+
+    def pick(self, lanes: Sequence[int], then: "Lanes | None" = None) -> "Lanes":
+        """The given `lanes` of this vector, followed by the vector `then`."""
+        indices = ir.VectorType(ir.IntType(32), len(lanes))([_int32(lane) for lane in lanes])
+        return Lanes(
+            builder().shuffle_vector(self.value, (then or self).value, indices), self.dtype
+        )
+
+    def lane(self, index: int) -> "Lanes":
+        return Lanes(builder().extract_element(self.value, _int32(index)), self.dtype)
+
+    def count(self) -> "Lanes":
+        """How many lanes of a mask are true."""
+        bits = builder().bitcast(self.value, ir.IntType(self.width))
+        return Lanes(builder().zext(bits, ir.IntType(64)), "int64").apply("ctpop")
+
+    def compressed(self, mask: "Lanes") -> "Lanes":
+        """The lanes where `mask` is true, moved to the front."""
+        type_ = self.value.type
+        name = f"llvm.experimental.vector.compress.{_mangled(type_)}"
+        return Lanes(call(name, type_, self.value, mask.value, type_(ir.Undefined)), self.dtype)
+
+
+def constant(value: Any, dtype: Any, width: int | None = None) -> Lanes:
+    dtype = np.dtype(dtype)
+    number = float(dtype.type(value)) if dtype.kind == "f" else int(value)
+    return Lanes(_llvm_type(dtype, None)(number), dtype).spread(width)
+
+
+def ramp(width: int) -> Lanes:
+    """0, 1, 2, ... in `width` lanes."""
+    numbers = [_int32(lane) for lane in range(width)]
+    return Lanes(ir.VectorType(ir.IntType(32), width)(numbers), "int32")
+
+
+def where(condition: Lanes, a: Lanes, b: Any) -> Lanes:
+    a, b = (x.spread(x.width or condition.width) for x in a.paired(b))
+    return Lanes(builder().select(condition.value, a.value, b.value), a.dtype)
+
+
+def first_lanes(count: Lanes, width: int) -> Lanes:
+    """A mask of the first `count` lanes."""
+    return ramp(width) < count.apply("smin", width).astype("int32")
+
+
+class Pointer:
+    """The address of numbers of `dtype`. Offsets count numbers, not bytes."""
+
+    def __init__(self, value: ir.Value, dtype: Any) -> None:
+        self.value, self.dtype = value, np.dtype(dtype)
+        self._stored = np.dtype("uint8") if self.dtype.kind == "b" else self.dtype
+
+    def __add__(self, offset: Lanes | int) -> "Pointer":
+        offset = constant(offset, "int64") if isinstance(offset, int) else offset
+        return Pointer(builder().gep(self.value, [offset.value]), self.dtype)
+
+    def load(self, width: int | None = None, mask: Lanes | None = None) -> Lanes:
+        """`width` consecutive numbers. Lanes outside `mask` are not touched, and read as zero."""
+        type_ = _llvm_type(self._stored, width)
+        address = builder().bitcast(self.value, type_.as_pointer())
+        if mask is None:
+            value = builder().load(address, align=1)
+        else:
+            name = f"llvm.masked.load.{_mangled(type_)}.p0"
+            value = call(name, type_, address, _int32(1), mask.value, type_(None))
+        return Lanes(value, self._stored).astype(self.dtype)
+
+    def gather(self, stride: Lanes, width: int, last: Lanes | int) -> Lanes:
+        """`width` numbers, `stride` apart. Lanes beyond `last` repeat that one."""
+        lanes = [constant(lane, "int64").apply("smin", last) for lane in range(width)]
+        return join([(self + lane * stride).load() for lane in lanes])
+
+    def store(self, numbers: Lanes, mask: Lanes | None = None) -> None:
+        value = numbers.astype(self.dtype).astype(self._stored).value
+        address = builder().bitcast(self.value, value.type.as_pointer())
+        if mask is None:
+            builder().store(value, address, align=1)
+        else:
+            name = f"llvm.masked.store.{_mangled(value.type)}.p0"
+            call(name, ir.VoidType(), value, address, _int32(1), mask.value)
+
+
+def join(numbers: list[Lanes]) -> Lanes:
+    """A vector of single numbers."""
+    vector = _llvm_type(numbers[0].dtype, len(numbers))(ir.Undefined)
+    for lane, number in enumerate(numbers):
+        vector = builder().insert_element(vector, number.value, _int32(lane))
+    return Lanes(vector, numbers[0].dtype)
+
+
+def sum_each(vectors: list[Lanes]) -> Lanes:
+    """A vector of the sums of `vectors`, whose number is a power of two."""
+    parts = vectors
+    while len(parts) > 1 or parts[0].width > len(vectors):
+        pairs = zip(parts[::2], parts[1::2] or parts, strict=True)
+        lanes = range(parts[0].width * min(2, len(parts)))
+        parts = [a.pick(lanes[::2], b) + a.pick(lanes[1::2], b) for a, b in pairs]
+    return parts[0]
+
+
+def stack_array(length: int, dtype: str) -> Any:
+    """A function that gives a kernel a pointer to scratch space on its own stack."""
+
+    @intrinsic
+    def allocate(typing_context: Any) -> Any:
+        def generate(context: Any, ir_builder: ir.IRBuilder, *_: Any) -> Any:
+            element = _llvm_type(np.dtype(dtype), None)
+            with ir_builder.goto_entry_block():
+                return ir_builder.alloca(element, length)
+
+        return types.CPointer(getattr(types, dtype))(), generate
+
+    return allocate
+
+
+class Register:
+    """A value that changes inside a `loop` or `when`."""
+
+    def __init__(self, initial: Lanes) -> None:
+        self._slot, self._dtype = cgutils.alloca_once(builder(), initial.value.type), initial.dtype
+        self.set(initial)
+
+    def get(self) -> Lanes:
+        return Lanes(builder().load(self._slot), self._dtype)
+
+    def set(self, value: Lanes) -> None:
+        builder().store(value.value, self._slot)
+
+
+@contextmanager
+def loop(start: Any, stop: Any, step: Any = 1) -> Iterator[Lanes]:
+    bounds = [constant(0, "int64").paired(bound)[1].value for bound in (start, stop, step)]
+    with cgutils.for_range_slice(builder(), *bounds) as (index, _):
+        yield Lanes(index, "int64")
+
+
+@contextmanager
+def when(condition: Lanes) -> Iterator[None]:
+    with builder().if_then(condition.value):
+        yield
+
+
+def each_vector(start: Any, stop: Lanes, width: int) -> Iterator[tuple[Lanes, Lanes | None]]:
+    """Cover a range with whole vectors, then a masked one. Yields (position, mask) for each."""
+    rest = (stop - start) & (width - 1)
+    with loop(start, stop - rest, width) as position:
+        yield position, None
+    with when(rest > 0):
+        yield stop - rest, first_lanes(rest, width)
+
+
+def traced(trace: Callable[..., Any]) -> Any:
+    """Make `trace` callable from a Numba kernel, with integers, floats and pointers.
+
+    It returns an integer if annotated `-> Lanes`, and its first argument's type if `-> Pointer`.
+    """
+    annotation = inspect.signature(trace).return_annotation
+
+    def typer(typing_context: Any, *arguments: Any) -> Any:
+        kinds = [types.unliteral(kind) for kind in arguments]
+
+        def generate(context: Any, ir_builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
+            _builders.append(ir_builder)
+            try:
+                result = trace(*map(_wrap, cgutils.unpack_tuple(ir_builder, values[0]), kinds))
+            finally:
+                _builders.pop()
+            return context.get_dummy_value() if result is None else result.value
+
+        returns = kinds[0] if annotation is Pointer else types.int64 if annotation else types.void
+        return returns(types.StarArgTuple.from_types(kinds)), generate
+
+    typer.__name__ = trace.__name__
+    return intrinsic(typer)
+
+
+def _wrap(value: ir.Value, kind: Any) -> Lanes | Pointer:
+    if isinstance(kind, types.CPointer):
+        return Pointer(value, str(kind.dtype))
+    return Lanes(value, str(kind))
+
+
+@traced
+def shifted(pointer: Pointer, offset: Lanes) -> Pointer:
+    return pointer + offset
+
+
+@traced
+def address(pointer: Pointer) -> Lanes:
+    return Lanes(builder().ptrtoint(pointer.value, ir.IntType(64)), "int64")
+
+
+@traced
+def copy_run(target: Pointer, source: Pointer, length: Lanes) -> None:
+    width = vector_length(source.dtype)
+    for at, mask in each_vector(0, length, width):
+        (target + at).store((source + at).load(width, mask), mask)

@@ -1,0 +1,108 @@
+"""Theano's MRG31k3p generator (L'Ecuyer and Touzin, 2000), many streams to a vector.
+
+It gives exactly Theano's numbers: element i comes from stream i modulo the number of streams.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dlt.kernels.formula import copy
+from dlt.kernels.plan import Plan, Unsupported, emits, task_count
+from dlt.kernels.simd import (
+    Lanes,
+    Pointer,
+    Register,
+    constant,
+    first_lanes,
+    loop,
+    traced,
+    vector_length,
+    where,
+)
+
+import theano
+from theano.sandbox.rng_mrg import mrg_uniform
+
+M1, M2 = 2**31 - 1, 2**31 - 21069
+# 2³¹ falls just short of one in float32 only with this.
+SCALE = {"float32": 4.6566126e-10, "float64": 2.0**-31}
+STATE_WORDS = 6
+
+
+def _reduce(y: Lanes, modulus: int) -> Lanes:
+    return y.apply("umin", y - modulus)
+
+
+def _times_2_15_mod_m2(x: Lanes) -> Lanes:
+    return _reduce(((x & 0xFFFF) << 15) + (2**31 - M2) * (x >> 16), M2)
+
+
+def _advance(state: list[Lanes]) -> list[Lanes]:
+    a1, a2, a3, b1, b2, b3 = state
+    # a = 2²²a₂ + (2⁷ + 1)a₃ mod M1, where multiplying by a power of two is a rotation.
+    rotated = ((a2 & 0x1FF) << 22) + (a2 >> 9) + ((a3 & 0xFFFFFF) << 7) + (a3 >> 24)
+    a = _reduce(_reduce(rotated, M1) + a3, M1)
+    # b = 2¹⁵b₁ + (2¹⁵ + 1)b₃ mod M2
+    b = _reduce(_reduce(_times_2_15_mod_m2(b3) + b3, M2) + _times_2_15_mod_m2(b1), M2)
+    return [a, a1, a2, b, b1, b2]
+
+
+def _uniform_kernel() -> Callable[..., None]:
+    width = 2 * vector_length("int32")  # two chains of dependent steps keep the processor busy
+
+    @traced
+    def draw(
+        task: Lanes, share: Lanes, streams: Lanes, state: Pointer, out: Pointer, size: Lanes
+    ) -> None:
+        words = constant(STATE_WORDS, "int64")
+        with loop(task * share, ((task + 1) * share).apply("smin", streams), width) as first:
+            own, count = state + first * words, (streams - first).apply("smin", width)
+            masks = [first_lanes(count * words - i * width, width) for i in range(STATE_WORDS)]
+            # A stream's words lie together in memory. Here each word gets a vector.
+            block = [(own + i * width).load(width, mask) for i, mask in enumerate(masks)]
+            registers = [Register(word) for word in _transpose(block, STATE_WORDS)]
+            with loop(first, size, streams) as at:
+                mask = first_lanes(count.apply("smin", size - at), width)
+                new = _advance([register.get() for register in registers])
+                for register, word in zip(registers, new, strict=True):
+                    register.set(where(mask, word, register.get()))
+                number = where(new[0] > new[3], new[0] - new[3], new[0] - new[3] + M1)
+                (out + at).store(number.astype(out.dtype) * SCALE[out.dtype.name], mask)
+            block = _transpose([register.get() for register in registers], width)
+            for i, (vector, mask) in enumerate(zip(block, masks, strict=True)):
+                (own + i * width).store(vector, mask)
+
+    def kernel(*arguments: Any) -> None:
+        draw(*arguments)
+
+    return kernel
+
+
+def _transpose(vectors: list[Lanes], columns: int) -> list[Lanes]:
+    """Read `vectors` end to end as a matrix with that many `columns`, and transpose it."""
+    width, size = vectors[0].width, len(vectors) * vectors[0].width
+    whole = vectors[0].pick([lane % width for lane in range(size)])
+    for i, vector in enumerate(vectors):
+        widened = vector.pick([lane % width for lane in range(size)])
+        whole = whole.pick([lane + size * (lane // width == i) for lane in range(size)], widened)
+    order = np.arange(size).reshape(-1, columns).T.reshape(-1, width)
+    return [whole.pick(lanes) for lanes in order.tolist()]
+
+
+@emits(mrg_uniform)
+def _emit(plan: Plan, node: theano.Apply, state: np.ndarray, shape: np.ndarray) -> list[np.ndarray]:
+    dtype = node.outputs[1].dtype
+    if plan.buffer_of(shape) or state.shape[1] != STATE_WORDS:
+        raise Unsupported
+    new_state = plan.in_place(state.shape, [state])
+    if new_state is None or plan.buffer_of(new_state) is not plan.buffer_of(state):
+        new_state = copy(plan, state)
+    size, streams = math.prod(shape), len(state)
+    out = plan.empty([size], dtype)
+    tasks = task_count(size)
+    share = math.ceil(streams / tasks / 32) * 32
+    plan.call((_uniform_kernel,), tasks, size, share, streams, new_state, out, size)
+    return [new_state, out.reshape(shape)]

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import dlt  # noqa: F401
+
+import theano.tensor as T
+
+SHAPES = [(1, 1), (1, 37), (5, 1), (7, 16), (20, 500), (300, 131)]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_functions_are_accurate_over_the_whole_range(on_kernels, rng, dtype):
+    info = np.finfo(dtype)
+    special = [0, 1, np.inf, np.nan, info.max, info.tiny, info.tiny / 64, 88.7, 103, 709.7, 745]
+    sizes = np.concatenate([special, 10 ** rng.uniform(-30, 3, 4000), rng.uniform(0, 30, 4000)])
+    values = np.concatenate([sizes, -sizes]).astype(dtype)
+    exact = {
+        T.exp: np.exp,
+        T.log: np.log,
+        T.tanh: np.tanh,
+        T.log1p: np.log1p,
+        T.sqrt: np.sqrt,
+        T.nnet.sigmoid: expit,
+        T.nnet.softplus: lambda a: np.logaddexp(0, a),
+    }
+    x = T.vector(dtype=dtype)
+    results = on_kernels([x], [function(x) for function in exact])(values)
+    with np.errstate(all="ignore"):
+        for (function, truth), result in zip(exact.items(), results, strict=True):
+            wanted = truth(values.astype(np.longdouble)).astype(dtype)
+            np.testing.assert_allclose(result, wanted, 4 * info.eps, info.tiny, err_msg=function)
+
+
+def test_fused_formulas_broadcast_and_mix_types(agrees, rng):
+    x, y, row, counts = T.fmatrix(), T.fmatrix(), T.fvector(), T.ivector()
+    column = counts.dimshuffle(0, "x")
+    outputs = [
+        T.switch(x > y.T, abs(x) * row, T.sgn(y.T) - column),
+        T.maximum(x, 0) / (1 + row**2) + T.round(x, "half_to_even") + T.clip(x, -1, 1),
+        (x < 0) & T.neq(column, 1),
+    ]
+    cases = [
+        (
+            rng.standard_normal((m, n), "float32"),
+            rng.standard_normal((n, m), "float32"),
+            rng.standard_normal(n, "float32"),
+            rng.integers(-3, 3, m, "int32"),
+        )
+        for m, n in SHAPES
+    ]
+    agrees([x, y, row, counts], outputs, cases)
+
+
+def test_reductions_over_each_axis(agrees, rng):
+    x = T.fmatrix()
+    outputs = [T.sum(x**2), x.sum(0), T.mean(x, 1), x.max(1), x.min(0), T.argmax(x, 1)]
+    cases = [[rng.integers(-9, 9, shape).astype("float32")] for shape in SHAPES]  # many ties
+    cases[3][0][2, 5] = np.nan
+    agrees([x], outputs, cases)
+
+
+def test_images_with_their_axes_in_any_order(agrees, rng):
+    x = T.ftensor4()
+    turned = x.dimshuffle(0, 3, 1, 2)
+    outputs = [T.tanh(turned).flatten(2), turned.sum((0, 2, 3)), turned[1:, ::-1, 0] * 2]
+    agrees([x], outputs, [[rng.standard_normal((3, 4, 5, 19), "float32")]])
+
+
+def test_softmax_and_its_loss_and_gradient(agrees, rng):
+    scores, y = T.fmatrix(), T.ivector()
+    p = T.nnet.softmax(scores)
+    loss = dlt.negative_log_likelihood(p, y)
+    outputs = [p, loss, T.grad(loss, scores), dlt.zero_one_loss(p, y)]
+    cases = [
+        (3 * rng.standard_normal((m, n), "float32"), rng.integers(0, n, m, "int32"))
+        for m, n in [(1, 2), (20, 10), (33, 70)]
+    ]
+    agrees([scores, y], outputs, cases)
+
+
+@pytest.mark.parametrize("label", [-1, 10])
+def test_a_label_outside_the_classes_is_an_error(on_kernels, label):
+    scores, y = T.fmatrix(), T.ivector()
+    loss = on_kernels([scores, y], [dlt.negative_log_likelihood(T.nnet.softmax(scores), y)])
+    with pytest.raises(ValueError, match="label"):
+        loss(np.zeros((2, 10), "float32"), np.array([0, label], "int32"))

@@ -1,0 +1,127 @@
+"""Binding, updates in place, threads, and what happens where no kernel applies."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import dlt
+from dlt.compiler import compile_graph
+from dlt.engine.function import TheanoFunction
+from dlt.kernels.function import KernelFunction
+
+import theano.tensor as T
+
+
+def test_all_updates_see_the_old_values(on_kernels, variable):
+    a, b, c, d = (variable(30, 30) for _ in range(4))
+    old = [v.get_value() for v in (a, b, c, d)]
+    updates = [(a, b), (b, a + 1), (c, c.T + 1), (d, d + T.dot(d, a))]
+    (output,) = on_kernels([], [b], updates)()
+    np.testing.assert_equal(output, old[1])
+    wanted = [old[1], old[0] + 1, old[2].T + 1, old[3] + old[3] @ old[0]]
+    np.testing.assert_allclose([v.get_value() for v in (a, b, c, d)], wanted, atol=1e-5)
+
+
+def test_set_value_is_seen_and_the_users_array_is_left_alone(on_kernels, variable, rng):
+    W = variable(4, 40)
+    step = on_kernels([], [], [(W, W * 2)])
+    step.repeat(3)
+    for shape in [(4, 40), (3, 16)]:
+        start = rng.standard_normal(shape, "float32")
+        kept = start.copy()
+        W.set_value(start)
+        step.repeat(2)
+        np.testing.assert_equal(W.get_value(), kept * 4)
+        np.testing.assert_equal(start, kept)
+
+
+def test_rows_are_picked_like_numpys_and_bounds_are_checked(on_kernels, variable):
+    data, rows = variable(9, 50), T.lvector()
+    take = on_kernels([rows], [data[rows]])
+    with pytest.raises(IndexError):
+        take(np.array([0, 9, 1]))
+    np.testing.assert_equal(take(np.array([8, -9, 3]))[0], data.get_value()[[8, -9, 3]])
+
+
+def test_graphs_without_kernels_run_on_theano():
+    x = T.fvector()
+    ordered = compile_graph([x], [T.sort(x)])
+    assert isinstance(ordered, TheanoFunction)
+    assert ordered(np.array([2, 1], "float32"))[0].tolist() == [1, 2]
+
+
+def test_mismatched_shapes_get_theanos_own_error():
+    x, y = T.fvector(), T.fvector()
+    with pytest.raises(ValueError, match="dimension mis-match"):
+        compile_graph([x, y], [x + y])(np.ones(3, "float32"), np.ones(2, "float32"))
+
+
+def test_the_switch(monkeypatch):
+    x, y = T.fvector(), T.fvector()
+    monkeypatch.delenv("DLT_KERNELS", raising=False)
+    assert isinstance(compile_graph([x, y], [x + y]), KernelFunction)
+    monkeypatch.setenv("DLT_KERNELS", "off")
+    assert isinstance(compile_graph([x, y], [x + y]), TheanoFunction)
+    monkeypatch.setenv("DLT_KERNELS", "perhaps")
+    with pytest.raises(dlt.DltError, match="DLT_KERNELS"):
+        compile_graph([x, y], [x + y])
+
+
+def test_python_threads_can_share_a_model(rng):
+    model = dlt.DenoisingAutoencoder(784, 500)
+    blocks = list(rng.random((12, 200, 784), "float32"))
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_equal(
+            list(pool.map(model.encode, blocks)), list(map(model.encode, blocks))
+        )
+
+
+@pytest.mark.parametrize(
+    "objective",
+    [
+        lambda: dlt.LogisticRegression(784, 10).objective(l1=0.1, l2=0.1),
+        lambda: dlt.MLP(784, [30, 20], 10, "relu").objective(),
+        lambda: dlt.LeNet().objective(l2=0.1),
+        lambda: dlt.ContractiveAutoencoder(784, 30).objective(),
+        lambda: dlt.RBM(784, 30).objective(k=2, persistent_chains=5),
+        lambda: dlt.SdA(784, [30, 20], 10).pretraining_objectives()[1],
+        lambda: dlt.DBN(784, [30, 20], 10).pretraining_objectives()[1],
+    ],
+)
+def test_every_chapter_runs_wholly_on_the_kernels(on_kernels, monkeypatch, rng, objective):
+    monkeypatch.setattr("dlt.compiler.TheanoFunction", None)
+    data = dlt.shared_dataset((rng.random((10, 784)), np.arange(10)))
+    history = dlt.train(objective(), data, data, batch_size=5, epochs=1, progress=False)
+    assert np.isfinite(history.records[0].cost)
+
+
+TRAIN = """
+import hashlib, numpy as np, dlt
+rng = np.random.default_rng(0)
+data = dlt.shared_dataset((rng.random((200, 784)), rng.integers(0, 10, 200)))
+model = dlt.MLP(784, 500, 10)
+history = dlt.train(model.objective(l2=1e-4), data, batch_size=20, epochs=3, progress=False)
+print(history.records[-1].cost, hashlib.sha256(model.params[0].get_value().tobytes()).hexdigest())
+"""
+
+
+def train_with(**environment):
+    command = [sys.executable, "-c", TRAIN]
+    run = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    cost, digest = run.stdout.split()
+    return float(cost), digest
+
+
+def test_results_do_not_depend_on_the_number_of_threads():
+    assert train_with(OMP_NUM_THREADS="1") == train_with(OMP_NUM_THREADS="2")
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="names an x86 processor")
+def test_processors_without_avx512_run_the_same_code():
+    cost, _ = train_with(NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES="+avx2,+fma")
+    assert cost == pytest.approx(train_with()[0], rel=1e-5)

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+import dlt  # noqa: F401
+
+import theano.tensor as T
+
+# Single rows, ragged tiles, more than one block of depth, and enough work for several threads.
+SHAPES = [(1, 784, 500), (20, 784, 500), (7, 1, 70), (61, 1100, 10), (300, 70, 131)]
+
+
+def sparse(rng, shape, density, dtype="float32"):
+    return np.array(rng.standard_normal(shape) * (rng.random(shape) < density), dtype)
+
+
+@pytest.mark.parametrize("dtype, shapes", [("float32", SHAPES), ("float64", SHAPES[-1:])])
+def test_every_layout_and_density(agrees, rng, dtype, shapes):
+    a, a_t, b, b_t = (T.matrix(dtype=dtype) for _ in range(4))
+    outputs = [T.dot(a, b), T.dot(a_t.T, b), T.dot(a, b_t.T)]
+    cases = [
+        [sparse(rng, shape, density, dtype) for shape in [(m, k), (k, m), (k, n), (n, k)]]
+        for m, k, n in shapes
+        for density in (0, 0.05, 1)
+    ]
+    agrees([a, a_t, b, b_t], outputs, cases, atol=2e-4 if dtype == "float32" else 1e-12)
+
+
+def test_vectors(agrees, rng):
+    a, u, v = T.fmatrix(), T.fvector(), T.fvector()
+    outputs = [T.dot(a, v) + u, T.dot(u, a), T.dot(v, v)]
+    cases = [[sparse(rng, shape, 1) for shape in [(m, n), m, n]] for m, n in [(20, 784), (3, 5)]]
+    agrees([a, u, v], outputs, cases, atol=1e-4)
+
+
+def test_sums_and_scalings_around_products_are_folded_correctly(agrees, rng):
+    x, g, W, bias, rate = T.fmatrix(), T.fmatrix(), T.fmatrix(), T.fvector(), T.fscalar()
+    outputs = [
+        W - rate * (T.dot(x.T, g) + 0.5 * W),
+        0.5 * W + T.dot(x.T, 2 * g) - rate * (T.dot((x**2).T, g) + T.sgn(W)),
+        T.dot(x, W) + bias,
+    ]
+    shapes = [(20, 90), (20, 70), (90, 70), 70, ()]
+    agrees([x, g, W, bias, rate], outputs, [[sparse(rng, s, 0.7) for s in shapes]], atol=1e-4)
+
+
+def test_a_tiny_weight_decay_is_not_rounded_away(on_kernels, variable):
+    W, x, g, decay = variable(90, 70), T.fmatrix(), T.fmatrix(), T.fscalar()
+    W.set_value(np.full((90, 70), 1.9, "float32"))
+    step = on_kernels([x, g, decay], [], [(W, W - (T.dot(x.T, g) + decay * W))])
+    zeros = np.zeros((20, 90), "float32"), np.zeros((20, 70), "float32")
+    step(*zeros, np.array(4e-7, "float32"))
+    assert (W.get_value() == np.float32(1.9) - np.float32(4e-7 * 1.9)).all()
+
+
+def test_nan_and_infinity_come_through(agrees, rng):
+    a, b = T.fmatrix(), T.fmatrix()
+    x, W = sparse(rng, (20, 784), 0.1), sparse(rng, (784, 500), 1)
+    x[3, 7], x[9, 700] = np.nan, np.inf
+    x[:, 50], W[50, 2] = 1, np.nan
+    agrees([a, b], [T.dot(a, b)], [[x, W]], atol=1e-4)
