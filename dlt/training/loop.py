@@ -1,7 +1,7 @@
 """The training loop, for every model and for graphs of your own."""
 
-import math
 import time
+from collections.abc import Callable
 from contextlib import closing
 
 import numpy as np
@@ -15,6 +15,7 @@ from dlt.training.history import History, Record
 from dlt.training.minibatches import usable_rows
 from dlt.training.progress import Progress
 from dlt.training.scoring import Scorer, check_split
+from dlt.training.state import LoopState, copy_values, set_values
 from dlt.training.updates import UPDATE_RULES
 
 OPTIMIZERS = [*UPDATE_RULES, "cg"]
@@ -28,13 +29,15 @@ def train(
     learning_rate: float = 0.1,
     batch_size: int = 100,
     epochs: int | None = None,
-    patience: int = 5000,
+    patience: int | None = 5000,
     optimizer: str = "sgd",
     shuffle: bool = False,
     seed: int = 0,
     drop_last: bool = False,
     stage: str = "train",
     progress: bool = True,
+    resume: LoopState | None = None,
+    checkpoint: Callable[[LoopState], None] | None = None,
 ) -> History:
     """Minimise `objective` on the `train` split, and return the run's history.
 
@@ -43,89 +46,128 @@ def train(
 
     batch_size: rows per step; 1 is stochastic descent, `len(train)` is full-batch descent.
     epochs:     the most passes over the data; by default 1000 with `valid` and 15 without.
-    patience:   steps to take at least; progress on `valid` extends it.
+    patience:   steps to take at least; progress on `valid` extends it. With None, all the
+                epochs run and the last parameters stay.
     optimizer:  "sgd", "momentum", "adam" or "cg" (conjugate gradient, a line search an epoch).
     shuffle:    visit the rows in a new order each epoch, drawn from `seed`.
     drop_last:  ignore each split's incomplete last minibatch, as the original tutorial does.
     stage:      the name under which the history and the progress bar show this run.
+    checkpoint: called after every record and epoch with a snapshot of the loop's state.
+    resume:     such a snapshot, to carry on from; the other arguments must be as they were.
     """
     if not isinstance(objective, Objective):
         raise DltError(f"train takes an Objective, such as model.objective(), not {objective!r}")
     for split in [train] if valid is None else [train, valid]:
         check_split(objective, split)
-    learning_rate = real_number("the learning rate", learning_rate, positive=True)
-    batch_size = whole_number("the batch size", batch_size)
-    default_epochs = 15 if valid is None else 1000
-    epochs = whole_number("epochs", default_epochs if epochs is None else epochs)
-    stopping = EarlyStopping(whole_number("patience", patience))
+    if epochs is None:
+        epochs = 15 if valid is None else 1000
+    check_settings(learning_rate, batch_size, epochs, patience, optimizer, seed)
+    batch_size, epochs = int(batch_size), int(epochs)  # NumPy's small integers would overflow
 
     n_rows = usable_rows(train, batch_size, drop_last)
     descent: Descent
-    if one_of("the optimizer", optimizer, OPTIMIZERS) == "cg":
+    if optimizer == "cg":
         from dlt.training.conjugate_gradient import ConjugateGradient  # SciPy is slow to load
 
         descent = ConjugateGradient(objective, train, batch_size, n_rows)
     else:
-        order_seed = random_seed(seed) if shuffle else None
         descent = MinibatchDescent(
-            objective, train, optimizer, learning_rate, batch_size, n_rows, order_seed
+            objective,
+            train,
+            optimizer,
+            learning_rate,
+            batch_size,
+            n_rows,
+            seed if shuffle else None,
         )
-    scorer = None
+    scorer, stopping, variables = None, None, descent.state
+    per_epoch = per_record = descent.steps_per_epoch
     if valid is not None:
         scorer = Scorer(objective, valid, usable_rows(valid, batch_size, drop_last))
+        variables = [*variables, *scorer.state]
+        if patience is not None:
+            stopping = EarlyStopping(int(patience))
+            per_record = max(1, min(per_epoch, stopping.patience // 2))
+
+    history = History(early_stopping=patience is not None)
+    state = LoopState(history, stopping, kept=copy_values(objective.params))
+    if resume:
+        set_values(variables, resume.values)
+        state = resume.snapshot([])
+
     with closing(Progress(stage, epochs, progress)) as display:
-        return _descend(objective, descent, scorer, stopping, epochs, stage, display)
+        try:
+            while count := _steps_to_take(state, per_epoch, per_record, epochs):
+                _descend(state, descent, count)
+                if state.steps % per_record == 0:
+                    display.show(_record(state, objective, scorer, stage))
+                if checkpoint:
+                    checkpoint(state.snapshot(variables))
+        except KeyboardInterrupt:
+            state.history.interrupted = True
+        finally:
+            set_values(objective.params, state.kept)
+    # No cost has yet been computed from the parameters of the last step.
+    for param in objective.params:
+        _require_finite("a parameter", param.get_value(borrow=True), state)
+    return state.history
 
 
-def _descend(
-    objective: Objective,
-    descent: Descent,
-    scorer: Scorer | None,
-    stopping: EarlyStopping,
-    epochs: int,
-    stage: str,
-    display: Progress,
-) -> History:
-    per_epoch = descent.steps_per_epoch
-    per_record = max(1, min(per_epoch, stopping.patience // 2)) if scorer else per_epoch
-    history = History()
-    kept = [param.get_value() for param in objective.params]
-    steps, cost_sum, rows, seconds = 0, 0.0, 0, 0.0
-    try:
-        while steps < epochs * per_epoch and not (scorer and steps > stopping.patience):
-            # Run on to whichever comes first: a record, the epoch's end or the end of patience.
-            count = min(per_record - steps % per_record, per_epoch - steps % per_epoch)
-            if scorer:
-                count = min(count, stopping.patience + 1 - steps)
-            history.epochs_run = epoch = steps // per_epoch + 1
-            started = time.perf_counter()
-            cost, new_rows = descent.take_steps(steps, count)
-            seconds += time.perf_counter() - started
-            steps, cost_sum, rows = steps + count, cost_sum + cost * new_rows, rows + new_rows
-            values = [param.get_value() for param in objective.params]
-            _require_finite(cost, values, epoch)
-
-            if steps % per_record == 0:
-                error = scorer() if scorer else None
-                if error is not None:
-                    _require_finite(error, [], epoch)
-                if error is None or stopping.observe(steps - 1, error):
-                    kept = values
-                history.records.append(Record(stage, epoch, steps, cost_sum / rows, error, seconds))
-                display.show(history.records[-1])
-                cost_sum, rows, seconds = 0.0, 0, 0.0
-    except KeyboardInterrupt:
-        history.interrupted = True
-    finally:
-        for param, value in zip(objective.params, kept, strict=True):
-            param.set_value(value)
-    return history
+def _steps_to_take(state: LoopState, per_epoch: int, per_record: int, epochs: int) -> int:
+    """How far it is to the next record or the epoch's end; 0 once training is over."""
+    steps, end = state.steps, epochs * per_epoch
+    if state.stopping:
+        end = min(end, state.stopping.patience + 1)
+    return min(per_record - steps % per_record, per_epoch - steps % per_epoch, end - steps)
 
 
-def _require_finite(cost: float, values: list[np.ndarray], epoch: int) -> None:
-    if not (math.isfinite(cost) and all(np.isfinite(value).all() for value in values)):
-        what = "a parameter" if math.isfinite(cost) else f"the cost ({cost})"
+def _descend(state: LoopState, descent: Descent, count: int) -> None:
+    """Take `count` steps, and add up their cost and time."""
+    state.history.epochs_run = state.steps // descent.steps_per_epoch + 1
+    started = time.perf_counter()
+    cost, rows = descent.take_steps(state.steps, count)
+    state.seconds += time.perf_counter() - started
+    _require_finite("the cost", cost, state)
+    state.steps += count
+    state.cost_sum += cost * rows
+    state.rows += rows
+
+
+def _record(state: LoopState, objective: Objective, scorer: Scorer | None, stage: str) -> Record:
+    """Validate, keep the parameters if they are the best so far, and add to the history."""
+    error = scorer() if scorer else None
+    if error is not None:
+        _require_finite("the validation score", error, state)
+    if error is None or not state.stopping or state.stopping.observe(state.steps - 1, error):
+        state.kept = copy_values(objective.params)
+    epoch, cost = state.history.epochs_run, state.cost_sum / state.rows
+    record = Record(stage, epoch, state.steps, cost, error, state.seconds)
+    state.history.records.append(record)
+    state.cost_sum, state.rows, state.seconds = 0.0, 0, 0.0
+    return record
+
+
+def _require_finite(what: str, value: float | np.ndarray, state: LoopState) -> None:
+    if not np.isfinite(value).all():
         raise DivergenceError(
-            f"training diverged in epoch {epoch}: {what} is not finite; "
+            f"training diverged in epoch {state.history.epochs_run}: {what} is not finite; "
             "lower the learning rate or scale the inputs down"
         )
+
+
+def check_settings(
+    learning_rate: float,
+    batch_size: int,
+    epochs: int,
+    patience: int | None,
+    optimizer: str,
+    seed: int,
+) -> None:
+    """Raise unless `train` accepts these settings."""
+    real_number("the learning rate", learning_rate, positive=True)
+    whole_number("the batch size", batch_size)
+    whole_number("the number of epochs", epochs)
+    if patience is not None:
+        whole_number("the patience", patience)
+    one_of("the optimizer", optimizer, OPTIMIZERS)
+    random_seed(seed)

@@ -1,0 +1,1 @@
+"""The `dlt` command. Modules that `--help` needs import neither NumPy nor Theano."""

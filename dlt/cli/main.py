@@ -1,0 +1,44 @@
+"""Chooses the command, and turns a user's mistake into a message."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+import dlt
+from dlt.cli import doctor, evaluate, predict, train
+from dlt.cli.output import say
+from dlt.errors import DltError
+
+COMMANDS = {
+    "train": (train, "train one of the tutorial's chapters"),
+    "predict": (predict, "label images, tables or arrays with a saved model"),
+    "evaluate": (evaluate, "score a saved model on test data"),
+    "doctor": (doctor, "check the compiler, BLAS, device and cache"),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line `arguments`, by default the process's own. Return the exit status."""
+    parser = argparse.ArgumentParser("dlt", description="The Deep Learning Tutorials on Theano.")
+    parser.add_argument("--version", action="version", version=f"dlt {dlt.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (module, summary) in COMMANDS.items():
+        module.add_arguments(commands.add_parser(name, help=summary, description=summary))
+    args = parser.parse_args(arguments)
+    try:
+        status = COMMANDS[args.command][0].run(args)
+        sys.stdout.flush()
+        return status or 0
+    except BrokenPipeError:  # the reader, `head` perhaps, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (DltError, OSError) as error:
+        say(f"dlt: error: {error}")
+    except MemoryError as error:
+        say(f"dlt: error: out of memory ({error}); try a smaller model or batch, or --chunk-rows")
+    except KeyboardInterrupt:
+        say("dlt: interrupted")
+        return 128 + signal.SIGINT
+    return 1

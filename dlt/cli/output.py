@@ -1,0 +1,12 @@
+"""Messages go to standard error, which leaves standard output to the results."""
+
+import sys
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def percent(error: float, rows: int) -> str:
+    """An error rate to the tutorial's six decimals, with the number of rows behind it."""
+    return f"{100 * error:.6f} % on {rows:,} rows"

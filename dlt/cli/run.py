@@ -1,0 +1,116 @@
+"""Carries out `dlt train`: trains, saves, and reports, whatever ends the run."""
+
+import argparse
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from dlt.cli.folder import MODEL, RunFolder, open_folder
+from dlt.cli.output import percent, say
+from dlt.engine.device import describe_device
+from dlt.errors import DivergenceError
+from dlt.experiment import Experiment
+from dlt.storage.archive import to_json
+from dlt.training.history import History
+from dlt.training.minibatches import usable_rows
+from dlt.training.scoring import evaluate
+
+
+def train_and_report(experiment: Experiment, args: argparse.Namespace) -> int:
+    """Run or resume `experiment` in its folder, and return the exit status."""
+    with open_folder(experiment, args.out, args.resume, builtin=args.data is None) as folder:
+        say(experiment.data.describe())
+        for note in experiment.notes:
+            say(note)
+        say(f"{experiment.model} on {describe_device()}, in {folder.path}")
+        result, signals = folder.result, []
+        if result is None:
+            with _stopping_cleanly() as signals:
+                result = _train(experiment, folder)
+        else:
+            say("this run has already finished")
+        print(to_json(result) if args.json else _summary(result, experiment), flush=True)
+        if result["interrupted"]:
+            say("interrupted; the best model so far is saved. Add --resume to carry on.")
+            return 128 + (signals[0] if signals else signal.SIGINT)
+        if not args.no_plots:
+            from dlt.cli.pictures import draw_pictures  # Matplotlib is slow to load
+
+            draw_pictures(experiment, result, folder)
+    return 0
+
+
+def _train(experiment: Experiment, folder: RunFolder) -> dict[str, Any]:
+    if folder.checkpoint:
+        stage = experiment.stages[folder.checkpoint.stage].name
+        say(f"resuming {stage} after {folder.checkpoint.history.epochs_run} epochs")
+    try:
+        history = experiment.run(resume=folder.checkpoint, checkpoint=folder.offer)
+    except DivergenceError:
+        folder.abandon()
+        raise
+    folder.save(experiment.model, history)
+    result = _result(experiment, history) | {"out": str(folder.path)}
+    if not history.interrupted:
+        folder.finish(result)
+    return result
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[list[int]]:
+    """Make SIGTERM act as Ctrl-C does, and let no second signal cut the saving short."""
+    received: list[int] = []
+
+    def stop(number: int, frame: Any) -> None:
+        received.append(number)
+        if len(received) == 1:
+            raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _result(experiment: Experiment, history: History) -> dict[str, Any]:
+    model, test = experiment.model, experiment.data.test
+    test_error = whole_batches = None
+    if history.best:
+        test_error = evaluate(model, test)
+        if _counted_rows(experiment, test) < len(test):
+            whole_batches = evaluate(model, test, experiment.settings["batch_size"])
+    return {
+        "device": describe_device(),
+        "epochs_run": history.epochs_run,
+        "best_epoch": history.best_epoch,
+        "valid_error": history.valid_error,
+        "test_error": test_error,
+        "test_error_whole_batches": whole_batches,
+        "interrupted": history.interrupted,
+        "settings": experiment.settings,
+        "history": [vars(record) for record in history],
+    }
+
+
+def _counted_rows(experiment: Experiment, split: Any) -> int:
+    return usable_rows(split, experiment.settings["batch_size"], experiment.settings["drop_last"])
+
+
+def _summary(result: dict[str, Any], experiment: Experiment) -> str:
+    data, records = experiment.data, result["history"]
+    seconds = sum(record["seconds"] for record in records)
+    lines = [f"stopped in epoch {result['epochs_run']}, after {seconds:.2f} s of training"]
+    if result["best_epoch"]:
+        kept = "last" if experiment.settings["patience"] is None else "best"
+        valid = percent(result["valid_error"], _counted_rows(experiment, data.valid))
+        lines.append(f"validation error {valid}, {kept} in epoch {result['best_epoch']}")
+        lines.append(f"test error {percent(result['test_error'], len(data.test))}")
+        if (error := result["test_error_whole_batches"]) is not None:
+            whole = percent(error, _counted_rows(experiment, data.test))
+            lines.append(f"test error {whole}, the whole minibatches that the tutorial counts")
+    elif records:
+        lines.append(f"last cost {records[-1]['cost']:.6g}")
+    return "\n".join([*lines, f"saved {result['out']}/{MODEL}"])

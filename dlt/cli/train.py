@@ -1,0 +1,121 @@
+"""The options of `dlt train`."""
+
+import argparse
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import dlt
+from dlt.errors import DltError
+from dlt.recipes import RECIPES, check_names, option
+
+if TYPE_CHECKING:
+    from dlt.data.dataset import Dataset
+
+
+def _count(help: str) -> dict[str, Any]:
+    return {"type": int, "metavar": "N", "help": help}
+
+
+def _real(help: str) -> dict[str, Any]:
+    return {"type": float, "metavar": "X", "help": help}
+
+
+def _switch(help: str) -> dict[str, Any]:
+    return {"action": argparse.BooleanOptionalAction, "help": help}
+
+
+def whole_numbers(text: str) -> list[int]:
+    return [int(number) for number in text.split(",")]
+
+
+def numbers(text: str) -> list[float]:
+    return [float(number) for number in text.split(",")]
+
+
+# Lists may be written 500 300 or 500,300.
+SIZES = {"type": whole_numbers, "nargs": "+"}
+SETTINGS = {
+    "epochs": _count("the most passes over the training rows"),
+    "batch_size": _count("rows a step"),
+    "learning_rate": _real("the size of a step"),
+    "optimizer": {"metavar": "NAME", "help": "sgd, momentum, adam or cg"},
+    "l1": _real("weight of the L1 penalty"),
+    "l2": _real("weight of the squared L2 penalty"),
+    "patience": _count("steps to take before stopping early"),
+    "shuffle": _switch("visit the rows in a new order each epoch"),
+    "drop_last": _switch("ignore the incomplete last minibatch; on for the built-in MNIST"),
+    "seed": _count("seeds the weights, sampling, shuffling and the splitting of --data"),
+    "hidden": _count("the size of each hidden layer") | SIZES,
+    "activation": {"metavar": "NAME", "help": "tanh, sigmoid or relu"},
+    "filters": _count("the number of filters in each convolution") | SIZES,
+    "corruption": _real("share of inputs zeroed, for each layer") | SIZES | {"type": numbers},
+    "contraction": _real("weight of the contractive penalty"),
+    "gibbs_steps": _count("the k of CD-k"),
+    "persistent": _switch("keep the Gibbs chains from step to step"),
+    "pretrain_epochs": _count("epochs of pre-training for each layer"),
+    "pretrain_rate": _real("the learning rate of pre-training"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    chapters = parser.add_subparsers(dest="chapter", required=True, metavar="CHAPTER")
+    for chapter, recipe in RECIPES.items():
+        about = f"Train the {recipe.title}. With no options, this is the published experiment."
+        options = chapters.add_parser(chapter, help=recipe.title, description=about)
+        add_data_arguments(options)
+        for name, spec in SETTINGS.items():
+            # Settings of other chapters are hidden but parsed, so that `run` can explain them.
+            applies = name in recipe.settings
+            text = spec["help"] + _default(recipe.settings[name]) if applies else argparse.SUPPRESS
+            options.add_argument(option(name), **spec | {"help": text})
+        options.add_argument(
+            "--out", type=Path, metavar="DIR", help="the run's folder (a new one under runs/)"
+        )
+        options.add_argument(
+            "--resume", action="store_true", help="continue the run that this command began"
+        )
+        options.add_argument("--no-plots", action="store_true", help="draw no pictures")
+
+
+def add_data_arguments(parser: argparse.ArgumentParser) -> None:
+    """The options that `train` and `evaluate` share."""
+    parser.add_argument("--data", metavar="PATH", help="a file or folder, in place of MNIST")
+    parser.add_argument("--label", metavar="COLUMN", help="a table's column of labels, or none")
+    parser.add_argument("--chunk-rows", **_count("hold only this many rows on the device"))
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+
+
+def run(args: argparse.Namespace) -> int:
+    given = {name: value for name in SETTINGS if (value := getattr(args, name)) is not None}
+    given |= {name: sum(value, []) for name, value in given.items() if isinstance(value, list)}
+    check_names(args.chapter, given)
+    if args.data is None:
+        data = load_builtin(args)
+        given.setdefault("drop_last", True)
+    else:
+        data = dlt.load_dataset(args.data, args.label, args.seed or 0, args.chunk_rows)
+
+    from dlt.cli.run import train_and_report
+
+    return train_and_report(dlt.Experiment(args.chapter, data, **given), args)
+
+
+def load_builtin(args: argparse.Namespace) -> "Dataset":
+    """MNIST, unpacked on one core while Theano starts on another."""
+    if args.label is not None:
+        raise DltError("--label names a column of a table, so it needs --data")
+    from dlt.data.mnist import load_mnist, read_mnist
+
+    with ThreadPoolExecutor(1) as pool:
+        arrays = pool.submit(read_mnist)
+        import theano  # noqa: F401
+
+        return load_mnist(args.chunk_rows, arrays.result())
+
+
+def _default(value: Any) -> str:
+    if value is None or value is False:
+        return ""
+    words = value if isinstance(value, list) else ["on" if value is True else value]
+    return f" ({' '.join(map(str, words))})"

@@ -1,0 +1,5 @@
+"""Models and checkpoints on disk: plain arrays under a format version, written atomically."""
+
+from dlt.storage.models import load, save
+
+__all__ = ["load", "save"]

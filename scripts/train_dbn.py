@@ -1,0 +1,12 @@
+#!/usr/bin/env python3
+"""Train a deep belief network, layer by layer and then as a classifier.
+
+This is `dlt train dbn`. Its published settings are in dlt/recipes.py; --help lists the options.
+"""
+
+import sys
+
+from dlt.cli.main import main
+
+if __name__ == "__main__":
+    sys.exit(main(["train", "dbn", *sys.argv[1:]]))
