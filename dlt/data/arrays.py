@@ -1,6 +1,7 @@
 """Checks on the arrays that users hand in. Rows are counted from 0, as NumPy counts them."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -53,3 +54,34 @@ def finite_range(array: np.ndarray, what: str, dtype: str) -> tuple[float, float
 def block_rows(n_features: int) -> int:
     """How many rows to put through a model at once when only the results matter."""
     return max(1, min(500, BLOCK_VALUES // n_features))
+
+
+def blocks(x: np.ndarray, rows: np.ndarray | slice = slice(None)) -> Iterator[np.ndarray]:
+    """`x[rows]` a little at a time, each block with shape (rows, features)."""
+    width = math.prod(x.shape[1:])
+    step = max(1, BLOCK_VALUES // width)
+    if isinstance(rows, slice):
+        x = x[rows]
+        pieces = (x[start : start + step] for start in range(0, len(x), step))
+    else:
+        pieces = (x[rows[start : start + step]] for start in range(0, len(rows), step))
+    return (np.asarray(piece).reshape(-1, width) for piece in pieces)
+
+
+def as_images(x: np.ndarray, shape: tuple[int, int, int] | None, what: str) -> np.ndarray:
+    """A stack of images as (rows, channels, height, width), of that `shape` if one is given.
+
+    Channels may come first or last. Anything but a stack of images passes through.
+    """
+    if x.ndim not in (3, 4):
+        return x
+    images = x[:, None] if x.ndim == 3 else x
+    channels_last = images.shape[3] <= 4 < images.shape[1]
+    if images.shape[1:] != shape and x.ndim == 4 and (shape or channels_last):
+        images = np.moveaxis(images, 3, 1)
+    if shape and images.shape[1:] != shape and max(x.shape[1:]) != math.prod(shape):
+        raise DltError(
+            f"the model takes images of {shape[1]}×{shape[2]} pixels with {shape[0]} channel(s), "
+            f"but {what} has shape {x.shape}"
+        )
+    return images

@@ -4,10 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dlt import losses
+from dlt.data.inputs import check_width
+from dlt.data.schema import listing
 from dlt.data.split import Split
 from dlt.engine.device import Shared, Tensor, shared_floats
 from dlt.errors import DltError, real_number, whole_number
-from dlt.layers import ConvPool, Dense, hidden_layer, softmax_layer
+from dlt.layers import ConvPool, Dense, hidden_layer, softmax_layer, through
 from dlt.models.model import Model
 from dlt.objective import Objective
 
@@ -32,11 +34,15 @@ class SoftmaxClassifier(Model):
     def n_classes(self) -> int:
         return self.settings["n_classes"]
 
+    @property
+    def classes(self) -> np.ndarray:
+        """The user's label for each output, (n_classes,)."""
+        labels = None if self._schema is None else self._schema.labels
+        return np.arange(self.n_classes) if labels is None else labels
+
     def p_y_given_x(self, x: Tensor) -> Tensor:
         """Class probabilities, (rows, n_classes)."""
-        for layer in self.layers:
-            x = layer(x)
-        return x
+        return through(self.layers, x)
 
     def y_pred(self, x: Tensor) -> Tensor:
         """The most probable class of each row, (rows,)."""
@@ -61,22 +67,41 @@ class SoftmaxClassifier(Model):
             cost += shared_floats(l2, "l2") * losses.squared_l2_norm(self.weights)
         return Objective([x, y], cost, self.params, score=self.errors(x, y), accept=self.accept)
 
-    def predict(self, x: ArrayLike) -> np.ndarray:
-        """Labels, (rows,), for an array of shape (rows, n_in) or a stack of images."""
-        return self._apply("y_pred", x)
+    def predict(self, x: ArrayLike | Split) -> np.ndarray:
+        """The user's own labels, (rows,), for raw rows, images, a data frame or a split.
 
-    def predict_proba(self, x: ArrayLike) -> np.ndarray:
-        """Class probabilities, (rows, n_classes), for an array of shape (rows, n_in)."""
+        Rows have shape (rows, n_in). They are scaled as the training data was.
+        """
+        indices = self._apply("y_pred", x)
+        labels = None if self._schema is None else self._schema.labels
+        return indices if labels is None else labels[indices]
+
+    def predict_proba(self, x: ArrayLike | Split) -> np.ndarray:
+        """Probabilities, (rows, n_classes), in the order of `classes`. `x` is as for `predict`."""
         return self._apply("p_y_given_x", x)
 
     def accept(self, split: Split) -> None:
-        super().accept(split)
+        check_width(split.n_features, self.n_in, split.name)
         labels = split.labels()
+        self._check_classes(split)
         (strays,) = np.nonzero((labels < 0) | (labels >= self.n_classes))
         if len(strays):
             raise DltError(
                 f"the model's classes are 0 to {self.n_classes - 1}, "
                 f"but row {strays[0]} of {split.name} has the label {labels[strays[0]]}"
+            )
+        super().accept(split)
+
+    def _check_classes(self, split: Split) -> None:
+        theirs = split.schema.class_names if split.schema else []
+        ours = self._schema.class_names if self._schema else []
+        if split.schema and split.schema.labels is not None and len(theirs) != self.n_classes:
+            raise DltError(
+                f"the model has {self.n_classes} classes, but {split.name} has {len(theirs)}"
+            )
+        if any(a != b for a, b in zip(ours, theirs, strict=False)):
+            raise DltError(
+                f"the model's classes are {listing(ours)}, but {split.name} has {listing(theirs)}"
             )
 
 

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dlt.compiler import Function, compile_graph
-from dlt.data.arrays import as_numbers, as_rows, block_rows, finite_range
+from dlt.data.arrays import block_rows, finite_range
+from dlt.data.inputs import check_prepared, check_width, prepare_rows
+from dlt.data.schema import Schema
 from dlt.data.split import Split
 from dlt.engine.device import Shared
 from dlt.errors import DltError, whole_number
@@ -17,6 +19,8 @@ from dlt.objective import Objective
 
 import theano
 import theano.tensor as T
+
+_FLOATX = np.dtype(theano.config.floatX)
 
 
 class Model(ABC):
@@ -28,6 +32,22 @@ class Model(ABC):
         self.n_in = whole_number("the number of inputs", width)
         self.settings = settings
         self._functions: dict[str, Function] = {}
+        self._schema: Schema | None = None
+        self._has_met_data = False
+
+    @property
+    def schema(self) -> Schema | None:
+        """How raw input becomes the model's rows, and its classes the user's labels.
+
+        It is that of the first split that the model meets, and None if that held plain arrays.
+        """
+        return self._schema
+
+    @schema.setter
+    def schema(self, schema: Schema | None) -> None:
+        if schema is not None:
+            check_width(schema.n_features, self.n_in, "its schema")
+        self._schema, self._has_met_data = schema, True
 
     @property
     @abstractmethod
@@ -51,13 +71,11 @@ class Model(ABC):
         return {**vars(self), "_functions": {}}
 
     def accept(self, split: Split) -> None:
-        """Raise unless the model can work on `split`."""
-        self._check_width(split.n_features, split.name)
+        """Raise unless the model can work on `split`. The first split gives it its schema."""
+        check_prepared(split, self.n_in, self._schema)
         self._check_range(*split.value_range, split.name)
-
-    def _check_width(self, width: int, what: str) -> None:
-        if width != self.n_in:
-            raise DltError(f"the model takes {self.n_in} features a row, but {what} has {width}")
+        if not self._has_met_data:
+            self.schema = split.schema
 
     def _check_range(self, low: float, high: float, what: str) -> None:
         if self.binary_inputs and not 0 <= low <= high <= 1:
@@ -66,32 +84,47 @@ class Model(ABC):
                 f"spans {low:g} to {high:g}; rescale it with (x - x.min()) / (x.max() - x.min())"
             )
 
-    def _rows(self, x: ArrayLike) -> np.ndarray:
-        """`x` with shape (rows, n_in). A lone row or image counts as one row."""
-        rows = as_numbers(x, "the input")
-        if rows.ndim != 2 or rows.shape[1] != self.n_in:
-            lone = rows.ndim < 2 or rows.size == self.n_in
-            rows = rows.reshape(1, -1) if lone else as_rows(rows, "the input")
-            self._check_width(rows.shape[1], "the input")
-        return rows
+    def _rows(self, x: ArrayLike | Split) -> np.ndarray:
+        """`x`, scaled, with shape (rows, n_in)."""
+        return prepare_rows(x, self.n_in, self._schema)
 
-    def _apply(self, method: str, x: ArrayLike) -> np.ndarray:
-        """Run the symbolic `method` of that name on the rows of `x`, a block at a time."""
-        if method not in self._functions:
-            symbol = T.matrix("x")
-            # The sum spots NaN and infinity while the block is in the cache anyway.
-            outputs = [getattr(self, method)(symbol), symbol.sum(acc_dtype=symbol.dtype)]
-            self._functions[method] = compile_graph([symbol], outputs)
-        function, rows, floatX = self._functions[method], self._rows(x), theano.config.floatX
+    def _apply(self, method: str, x: ArrayLike | Split) -> np.ndarray:
+        """Run the symbolic `method` of that name on `x`: raw input, or a split."""
+        function = self._functions.get(method) or self._compile(method)
+        schema = self._schema
+        if (
+            type(x) is np.ndarray
+            and x.shape[1:] == (self.n_in,)
+            and x.dtype == _FLOATX
+            and not self.binary_inputs
+            and (schema is None or schema.scaling.kind != "standard")
+        ):
+            # Such rows are nearly always ready as they are, and the run itself shows if not.
+            result, excess = self._run(function, x)
+            if excess == 0 or (schema is None and math.isfinite(excess)):
+                return result
+        rows = self._rows(x)
+        result, excess = self._run(function, rows)
+        if not math.isfinite(excess):
+            finite_range(rows, "the input", theano.config.floatX)
+        return result
+
+    def _compile(self, method: str) -> Function:
+        x = T.matrix("x")
+        # While a block is in the cache anyway, this spots unscaled pixels, NaN and infinity.
+        excess = T.sum(x * (x > 1), acc_dtype=x.dtype)
+        self._functions[method] = compile_graph([x], [getattr(self, method)(x), excess])
+        return self._functions[method]
+
+    def _run(self, function: Function, rows: np.ndarray) -> tuple[np.ndarray, float]:
+        """The function's result, a block at a time, and the sum of the values above 1."""
         if len(rows) == 0:
-            return function(np.zeros((1, self.n_in), floatX))[0][:0]
-        results, step = [], block_rows(self.n_in)
-        for start in range(0, len(rows), step):
-            result, checksum = function(np.ascontiguousarray(rows[start : start + step], floatX))
-            if not math.isfinite(checksum):
-                finite_range(rows, "the input", floatX)
-            results.append(result)
-        return results[0] if len(results) == 1 else np.concatenate(results)
+            return function(np.zeros((1, self.n_in), _FLOATX))[0][:0], 0
+        if len(rows) == 1 or len(rows) <= (step := block_rows(self.n_in)):
+            result, excess = function(np.ascontiguousarray(rows, _FLOATX))
+            return result, float(excess)
+        runs = [self._run(function, rows[i : i + step]) for i in range(0, len(rows), step)]
+        return np.concatenate([result for result, _ in runs]), sum(excess for _, excess in runs)
 
 
 def layer_sizes(name: str, sizes: int | Sequence[int]) -> tuple[int, ...]:

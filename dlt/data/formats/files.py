@@ -1,0 +1,78 @@
+"""Opens users' files, gzipped or not, within the limits on size."""
+
+import gzip
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from dlt.errors import DltError
+
+MAX_BYTES = 4 * 2**30  # the most that is read into memory from one file
+MAX_EXPANSION = 200  # times the compressed size,
+FREE_EXPANSION = 256 * 2**20  # unless the result is smaller than this
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn the ways in which reading `path` can fail into errors that name it."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise DltError(f"{path} does not exist") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+        raise DltError(f"{path} is truncated or damaged ({error}); get a fresh copy") from error
+    except OSError as error:
+        raise DltError(f"cannot read {path}: {error.strerror or error}") from error
+    except MemoryError as error:
+        raise DltError(f"{path} claims more data than fits in memory; is it damaged?") from error
+
+
+def open_bytes(path: Path) -> BinaryIO:
+    """`path`, decompressed on the way if it is gzipped, whatever its name."""
+    return cast(BinaryIO, gzip.open(path)) if _gzipped(path) else path.open("rb")
+
+
+def first_bytes(path: Path) -> bytes:
+    """The start of what `path` holds, by which to tell its format."""
+    with reading(path), open_bytes(path) as file:
+        return file.read(512)
+
+
+def checked_size(path: Path) -> int:
+    """How many bytes `path` holds once decompressed. They are counted, not kept."""
+    if not _gzipped(path):
+        return check_size(path, path.stat().st_size)
+    size = 0
+    with gzip.open(path) as file:
+        while block := file.read(2**22):
+            size = check_size(path, size + len(block))
+    return size
+
+
+def check_size(path: Path, size: int) -> int:
+    """Return `size`, provided that `path` may put that many bytes into memory."""
+    if size > MAX_BYTES:
+        raise DltError(
+            f"{path} holds more than the limit of {MAX_BYTES // 2**30} GiB; "
+            "save larger data with numpy.savez, uncompressed, and it is memory-mapped"
+        )
+    if size > max(FREE_EXPANSION, MAX_EXPANSION * path.stat().st_size):
+        raise DltError(
+            f"{path} expands past the limit of {FREE_EXPANSION // 2**20} MiB or "
+            f"{MAX_EXPANSION} times its own size; if you trust it, decompress it first"
+        )
+    return size
+
+
+def visible(folder: Path) -> list[Path]:
+    """What `folder` holds, in order of name, without what systems and editors hide there."""
+    with reading(folder):
+        return sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX")))
+
+
+def _gzipped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"

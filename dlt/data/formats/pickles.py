@@ -1,0 +1,119 @@
+"""The tutorial's pickle: three (x, y) pairs of NumPy arrays.
+
+A pickle can call any function that it names. Here it is given only stand-ins for the few that
+NumPy's arrays name, so no code of the file's choosing runs, not even NumPy's.
+"""
+
+import pickle
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from dlt.data.formats.files import checked_size, open_bytes, reading
+from dlt.data.formats.source import Pair, Source
+from dlt.errors import DltError
+
+LAYOUT = "((train_x, train_y), (valid_x, valid_y), (test_x, test_y))"
+
+
+def read_pickle(path: Path) -> Source:
+    """The three splits in the pickle at `path`, written by Python 2 or 3, gzipped or not."""
+    with reading(path):
+        checked_size(path)
+    return Source(read_pairs(path), ["the tutorial's pickle"])
+
+
+def read_pairs(path: Path) -> dict[str, Pair]:
+    """As `read_pickle`, for a file whose size is known to be within the limits."""
+    with reading(path), open_bytes(path) as file:
+        content = _unpickle(file, path)
+        file.read(1)  # gzip verifies its checksum on reaching the end
+    if not _sequence(content, 3) or not all(_sequence(pair, 2) for pair in content):
+        raise DltError(f"{path} must have the layout {LAYOUT}, but holds {_outline(content)}")
+    splits = zip(("training", "validation", "test"), content, strict=True)
+    return {
+        name: (_array(x, path), None if y is None else _array(y, path)) for name, (x, y) in splits
+    }
+
+
+def _unpickle(file: BinaryIO, path: Path) -> Any:
+    try:
+        # As bytes, Python 2's strings become the arrays' memory without a copy.
+        return _ArraysOnly(file, encoding="bytes").load()
+    except DltError as error:
+        raise DltError(f"{path} is refused: {error}") from None
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:  # pickle documents no bound on what a damaged file raises
+        raise DltError(f"{path} is a truncated or damaged pickle ({error})") from error
+
+
+class _Dtype:
+    def __init__(self, code: str | bytes, *_: Any) -> None:
+        self.dtype = np.dtype(code)
+        if self.dtype.kind not in "biufSUO":
+            raise DltError(f"it holds an array of {self.dtype}, which is neither numbers nor text")
+
+    def __setstate__(self, state: tuple) -> None:
+        self.dtype = self.dtype.newbyteorder(state[1])
+
+
+class _Array:
+    def __init__(self, *_: Any) -> None:
+        self.array = np.empty(0)
+
+    def __setstate__(self, state: tuple) -> None:
+        shape, kind, fortran, content = state[-4:]
+        if kind.dtype.hasobject:
+            self.array = _flat_list(content).reshape(shape, order="C")
+        else:
+            self.array = np.empty(0)
+            self.array.__setstate__((1, shape, kind.dtype, fortran, content))
+
+
+def _from_buffer(content: bytes, kind: _Dtype, shape: tuple[int, ...], order: Any) -> _Array:
+    result = _Array()
+    result.array = np.frombuffer(content, kind.dtype).reshape(shape, order=order)
+    return result
+
+
+class _ArraysOnly(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        match module.replace("numpy._core", "numpy.core"), name:  # NumPy 2 moved them
+            case ("numpy.core.multiarray", "_reconstruct") | ("numpy", "ndarray"):
+                return _Array
+            case "numpy.core.numeric", "_frombuffer":
+                return _from_buffer
+            case "numpy", "dtype":
+                return _Dtype
+            case "_codecs", "encode":  # with the next, how protocols 0 to 2 spell bytes
+                return lambda text, _: str.encode(text, "latin1")
+            case "__builtin__" | "builtins", "bytes":
+                return lambda: b""
+        raise DltError(f"it names {module}.{name}, and a data pickle may hold only NumPy arrays")
+
+
+def _flat_list(values: list) -> np.ndarray:
+    if not all(isinstance(value, int | float | str | bytes) for value in values):
+        raise DltError("it holds an array of Python objects other than numbers and text")
+    return np.array(values, dtype=object)
+
+
+def _array(value: Any, path: Path) -> np.ndarray:
+    if isinstance(value, _Array):
+        return value.array
+    if isinstance(value, list) and all(isinstance(item, int | float | str) for item in value):
+        return np.array(value, dtype=object)
+    raise DltError(f"{path} must hold NumPy arrays as {LAYOUT}, but one is {_outline(value)}")
+
+
+def _sequence(value: Any, length: int) -> bool:
+    return isinstance(value, tuple | list) and len(value) == length
+
+
+def _outline(value: Any) -> str:
+    if isinstance(value, _Array):
+        return "a single array"
+    size = f" of {len(value)} items" if isinstance(value, tuple | list | dict) else ""
+    return f"a {type(value).__name__}{size}"

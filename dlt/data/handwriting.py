@@ -1,0 +1,90 @@
+"""Prepares a picture of a digit as MNIST's were: light on dark, within 20×20, centred by mass."""
+
+from pathlib import Path
+
+import numpy as np
+
+from dlt.errors import DltError
+
+SIDE, BOX = 28, 20
+CENTRE = 14  # where MNIST's digits have their centre of mass, to the nearest pixel
+WORKING_SIDE = 400  # a photograph is reduced to this first, which also averages out its grain
+MIN_CONTRAST = 32  # of 255; anything fainter is paper or noise
+INK = 0.25  # the share of the strongest mark from which a pixel counts as part of one
+
+
+def framed_as_mnist(images: np.ndarray) -> bool:
+    """Whether 28×28 `images` are centred by mass on a dark ground, as MNIST's are."""
+    images = np.asarray(images, "float64").reshape(-1, SIDE, SIDE)
+    centred = np.abs(_centres(images) - CENTRE).max(axis=1) < 0.75
+    return bool(centred.mean() > 0.9 and np.median(images) == 0)
+
+
+def prepare_digit(path: Path) -> np.ndarray:
+    """The one digit in the picture at `path`, as bytes of shape (28, 28)."""
+    from PIL import Image
+
+    ink = _ink(path)
+    if ink.max() < MIN_CONTRAST:
+        raise DltError(f"found no digit in {path}: the picture is blank")
+    ink = _crop(ink / ink.max())
+    height, width = (max(1, round(side * BOX / max(ink.shape))) for side in ink.shape)
+    small = np.asarray(Image.fromarray(ink).resize((width, height), Image.Resampling.LANCZOS))
+    small = np.clip(small / small.max(), 0, 1)  # a thin pen fades as it shrinks
+    corner = np.rint(CENTRE - _centres(small[None])[0]).astype(int)
+    top, left = np.clip(corner, 0, (SIDE - height, SIDE - width))
+    digit = np.zeros((SIDE, SIDE), "uint8")
+    digit[top : top + height, left : left + width] = np.rint(255 * small)
+    return digit
+
+
+def _ink(path: Path) -> np.ndarray:
+    """How far each pixel stands out from the paper, whether darker or lighter, from 0 to 255."""
+    from dlt.data.formats.pictures import flatten, open_picture
+
+    picture = open_picture(path)
+    picture.thumbnail((WORKING_SIDE, WORKING_SIDE))
+    grey = np.asarray(flatten(picture, "L", contrasting=True), "float32")
+    difference = grey - _paper(grey)
+    ink = np.maximum(difference if difference.max() > -difference.min() else -difference, 0)
+    # What is left of the paper is noise, and MNIST's ground is exactly zero.
+    noise = 3 * np.median(np.abs(difference[_border(grey.shape)]))
+    return np.maximum(ink - noise, 0).astype("float32")
+
+
+def _paper(grey: np.ndarray) -> np.ndarray:
+    """The paper's brightness at each pixel: a smooth surface, since light is seldom even."""
+    v, u = np.meshgrid(*(np.linspace(-1, 1, side) for side in grey.shape), indexing="ij")
+    terms = np.stack([np.ones_like(u), u, v, u * v, u**2, v**2], axis=-1)
+    sample = _border(grey.shape)
+    paper = np.full_like(grey, np.median(grey[sample]))
+    for _ in range(3):  # fit to the pixels that agree best, which leaves out the ink
+        misfit = np.abs(grey - paper)
+        agree = sample & (misfit <= 2 * np.median(misfit[sample]) + 1)
+        offset = np.linalg.lstsq(terms[agree], (grey - paper)[agree], rcond=None)[0]
+        paper, sample = paper + terms @ offset, np.ones_like(sample)
+    return paper
+
+
+def _border(shape: tuple[int, ...]) -> np.ndarray:
+    border, width = np.ones(shape, bool), max(1, min(shape) // 20)
+    border[width:-width, width:-width] = False
+    return border
+
+
+def _crop(ink: np.ndarray) -> np.ndarray:
+    """The box around the digit's strokes, leaving out specks."""
+    from scipy import ndimage
+
+    marks, _ = ndimage.label(ink > INK, structure=np.ones((3, 3)))
+    sizes = np.bincount(marks.ravel())
+    sizes[0] = 0
+    rows, columns = np.nonzero((sizes >= sizes.max() / 20)[marks])
+    return ink[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+
+
+def _centres(images: np.ndarray) -> np.ndarray:
+    """The (row, column) of each image's centre of mass, (images, 2)."""
+    mass = np.maximum(images.sum(axis=(1, 2)), 1e-12)
+    profiles = images.sum(axis=2), images.sum(axis=1)
+    return np.stack([p @ np.arange(p.shape[1]) / mass for p in profiles], axis=1)
