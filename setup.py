@@ -20,7 +20,7 @@ setup(
     python_requires=">=3.10,<3.12",  # Theano does not build on 3.12
     packages=find_packages(include=["dlt", "dlt.*"]),
     package_data={"dlt": ["py.typed"], "dlt.data": ["mnist.pkl.gz", "README.md"]},
-    entry_points={"console_scripts": ["dlt = dlt.cli.main:main"]},
+    entry_points={"console_scripts": ["dlt = dlt.cli.main:program"]},
     install_requires=[
         "Theano==1.0.5",
         "numpy>=1.26,<2",  # Theano's C code does not compile against NumPy 2

@@ -1,7 +1,6 @@
 """`python -m dlt` is the `dlt` command."""
 
-import sys
+from dlt.cli.main import program
 
-from dlt.cli.main import main
-
-sys.exit(main())
+if __name__ == "__main__":
+    program()

@@ -4,9 +4,7 @@
 This is `dlt train logreg`. Its published settings are in dlt/recipes.py; --help lists the options.
 """
 
-import sys
-
-from dlt.cli.main import main
+from dlt.cli.main import program
 
 if __name__ == "__main__":
-    sys.exit(main(["train", "logreg", *sys.argv[1:]]))
+    program("train", "logreg")

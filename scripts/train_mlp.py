@@ -4,9 +4,7 @@
 This is `dlt train mlp`. Its published settings are in dlt/recipes.py; --help lists the options.
 """
 
-import sys
-
-from dlt.cli.main import main
+from dlt.cli.main import program
 
 if __name__ == "__main__":
-    sys.exit(main(["train", "mlp", *sys.argv[1:]]))
+    program("train", "mlp")

@@ -2,14 +2,14 @@
 
 import argparse
 
-from dlt.engine.doctor import examine
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """The command has no options."""
 
 
 def run(args: argparse.Namespace) -> int:
+    from dlt.engine.doctor import examine
+
     status = 0
     for finding in examine():
         print(f"{'FAIL' if finding.remedy else 'ok':5}{finding.subject:10}{finding.state}")

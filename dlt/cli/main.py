@@ -1,10 +1,12 @@
 """Chooses the command, and turns a user's mistake into a message."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 import dlt
 from dlt.cli import doctor, evaluate, predict, train
@@ -19,8 +21,17 @@ COMMANDS = {
 }
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command line `arguments`, by default the process's own. Return the exit status."""
+def program(*command: str) -> NoReturn:
+    """Be the whole process: run `command` with the process's arguments after it, and exit."""
+    # The imports make a great many lasting objects, which are slow to search for garbage.
+    gc.set_threshold(200_000)
+    status = main([*command, *sys.argv[1:]])
+    gc.freeze()
+    sys.exit(status)
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Run the command line `arguments`, and return the exit status."""
     parser = argparse.ArgumentParser("dlt", description="The Deep Learning Tutorials on Theano.")
     parser.add_argument("--version", action="version", version=f"dlt {dlt.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

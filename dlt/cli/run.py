@@ -1,17 +1,17 @@
 """Carries out `dlt train`: trains, saves, and reports, whatever ends the run."""
 
 import argparse
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from dlt.cli.folder import MODEL, RunFolder, open_folder
 from dlt.cli.output import percent, say
+from dlt.cli.signals import StopSignals
+from dlt.data.split import Split
 from dlt.engine.device import describe_device
 from dlt.errors import DivergenceError
 from dlt.experiment import Experiment
 from dlt.storage.archive import to_json
+from dlt.storage.checkpoints import Checkpoint
 from dlt.training.history import History
 from dlt.training.minibatches import usable_rows
 from dlt.training.scoring import evaluate
@@ -24,16 +24,15 @@ def train_and_report(experiment: Experiment, args: argparse.Namespace) -> int:
         for note in experiment.notes:
             say(note)
         say(f"{experiment.model} on {describe_device()}, in {folder.path}")
-        result, signals = folder.result, []
-        if result is None:
-            with _stopping_cleanly() as signals:
-                result = _train(experiment, folder)
-        else:
+        if folder.result:
             say("this run has already finished")
+        with StopSignals() as signals:
+            result = folder.result or _train(experiment, folder, signals)
         print(to_json(result) if args.json else _summary(result, experiment), flush=True)
         if result["interrupted"]:
             say("interrupted; the best model so far is saved. Add --resume to carry on.")
-            return 128 + (signals[0] if signals else signal.SIGINT)
+        if result["interrupted"] or signals.received:
+            return signals.exit_status
         if not args.no_plots:
             from dlt.cli.pictures import draw_pictures  # Matplotlib is slow to load
 
@@ -41,12 +40,18 @@ def train_and_report(experiment: Experiment, args: argparse.Namespace) -> int:
     return 0
 
 
-def _train(experiment: Experiment, folder: RunFolder) -> dict[str, Any]:
+def _train(experiment: Experiment, folder: RunFolder, signals: StopSignals) -> dict[str, Any]:
     if folder.checkpoint:
         stage = experiment.stages[folder.checkpoint.stage].name
         say(f"resuming {stage} after {folder.checkpoint.history.epochs_run} epochs")
+
+    def checkpoint(latest: Checkpoint) -> None:
+        folder.offer(latest)
+        signals.interrupt_if_received()
+
     try:
-        history = experiment.run(resume=folder.checkpoint, checkpoint=folder.offer)
+        with signals.interrupting():
+            history = experiment.run(resume=folder.checkpoint, checkpoint=checkpoint)
     except DivergenceError:
         folder.abandon()
         raise
@@ -55,24 +60,6 @@ def _train(experiment: Experiment, folder: RunFolder) -> dict[str, Any]:
     if not history.interrupted:
         folder.finish(result)
     return result
-
-
-@contextmanager
-def _stopping_cleanly() -> Iterator[list[int]]:
-    """Make SIGTERM act as Ctrl-C does, and let no second signal cut the saving short."""
-    received: list[int] = []
-
-    def stop(number: int, frame: Any) -> None:
-        received.append(number)
-        if len(received) == 1:
-            raise KeyboardInterrupt
-
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _result(experiment: Experiment, history: History) -> dict[str, Any]:
@@ -95,7 +82,7 @@ def _result(experiment: Experiment, history: History) -> dict[str, Any]:
     }
 
 
-def _counted_rows(experiment: Experiment, split: Any) -> int:
+def _counted_rows(experiment: Experiment, split: Split) -> int:
     return usable_rows(split, experiment.settings["batch_size"], experiment.settings["drop_last"])
 
 

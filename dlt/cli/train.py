@@ -68,7 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             # Settings of other chapters are hidden but parsed, so that `run` can explain them.
             applies = name in recipe.settings
             text = spec["help"] + _default(recipe.settings[name]) if applies else argparse.SUPPRESS
-            options.add_argument(option(name), **spec | {"help": text})
+            options.add_argument(option(name), **spec).help = text
         options.add_argument(
             "--out", type=Path, metavar="DIR", help="the run's folder (a new one under runs/)"
         )

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import suppress
 
 from tqdm import tqdm
 
@@ -36,5 +37,6 @@ class Progress:
 
     def _print_line(self) -> None:
         if self._prints_lines and self._unprinted:
-            print(self._unprinted, file=sys.stderr, flush=True)
+            with suppress(OSError):  # Ctrl-C also ends a `| tee`, and the run has yet to be saved
+                print(self._unprinted, file=sys.stderr, flush=True)
         self._unprinted, self._printed_at = None, time.monotonic()
