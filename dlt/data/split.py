@@ -1,11 +1,13 @@
 """One split of a data set, held in shared variables."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dlt.data.arrays import as_numbers, as_rows, finite_range
+from dlt.data.schema import Schema
 from dlt.engine.device import Shared, free_memory, shared
 from dlt.errors import DltError, whole_number
 
@@ -20,6 +22,8 @@ class Split:
     If `chunk_rows` is set, the data stays where it is and `x` and `y` hold one chunk at a time.
     `arrays` is always the whole of it, on the host.
     """
+
+    schema: Schema | None = None  # how a loader made these rows from the user's files
 
     def __init__(
         self,
@@ -108,6 +112,8 @@ def _chunk_rows(rows: np.ndarray, asked: int | None, mapped: bool) -> int | None
     if asked is not None:
         return whole_number("chunk_rows", asked)
     row_bytes = rows.shape[1] * np.dtype(theano.config.floatX).itemsize
-    free = free_memory()
-    too_large = free is not None and len(rows) * row_bytes > free // 2
-    return max(1, CHUNK_BYTES // row_bytes) if too_large or mapped else None
+    room = (free_memory() or math.inf) / 2  # the rest is for the model and its step
+    if len(rows) * row_bytes <= room and not mapped:
+        return None
+    # While one chunk replaces another, the device holds both.
+    return max(1, int(min(CHUNK_BYTES, room / 2)) // row_bytes)
