@@ -105,9 +105,9 @@ def _emit(
     def run(step: int, tile: tuple[Any, ...], *arrays: np.ndarray) -> None:
         image_data, matrix, winners, pooled_data = arrays
         plan.call(
-            (kernels.convolution_kernel, step, area, *tile), tasks, cycles,
+            (kernels.convolution_kernel, step, area, window[0], window[1] * channels, *tile), tasks, cycles,
             tasks, count, height * width * channels, corners, len(corners), strip,
-            window[0], window[1] * channels, width * channels, n_filters,
+            width * channels, n_filters,
             patches, patches.strides[0] // dtype.itemsize, maps, maps.strides[0] // dtype.itemsize,
             image_data, matrix, matrix.strides[0] // dtype.itemsize, winners, pooled_data,
         )  # fmt: skip

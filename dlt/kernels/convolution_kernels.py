@@ -1,6 +1,7 @@
 """The kernel for pooled convolutions: patches of an image are rows in a matrix product."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,6 @@ from dlt.kernels.product_kernels import tiled_product
 from dlt.kernels.simd import (
     Lanes,
     Pointer,
-    copy_run,
     each_vector,
     loop,
     shifted,
@@ -21,16 +21,13 @@ from dlt.kernels.simd import (
 POOLED_MAPS, IMAGE_GRADIENT, FILTER_GRADIENT, TRANSPOSED_FILTER_GRADIENT = range(4)
 
 
-@traced
-def _add_run(target: Pointer, source: Pointer, length: Lanes) -> None:
-    width = vector_length(source.dtype)
-    for at, mask in each_vector(0, length, width):
-        total = (target + at).load(width, mask) + (source + at).load(width, mask)
-        (target + at).store(total, mask)
+def convolution_kernel(
+    step: int, area: int, runs: int, run: int, *tile: int
+) -> Callable[..., None]:
+    """One `step` for a share of the images, with `area` positions to a pooling window.
 
-
-def convolution_kernel(step: int, area: int, *tile: int) -> Callable[..., None]:
-    """One `step` for a share of the images, with `area` positions to a pooling window."""
+    Channels come last, so a patch is `runs` stretches of `run` numbers, one per row of the filter.
+    """
     multiply = tiled_product(*tile, step in (FILTER_GRADIENT, TRANSPOSED_FILTER_GRADIENT))
 
     @traced
@@ -54,9 +51,19 @@ def convolution_kernel(step: int, area: int, *tile: int) -> Callable[..., None]:
                     for i, rival in enumerate(rivals):
                         rival.store(where((bits & 1 << i).differs(0), gradient, 0), mask)
 
+    @traced
+    def move_patch(patch: Pointer, corner: Pointer, image_row: Lanes) -> None:
+        for row, at in itertools.product(range(runs), range(0, run, 64)):
+            flat, inside = patch + (row * run + at), corner + (image_row * row + at)
+            width = min(64, run - at)
+            if step == IMAGE_GRADIENT:
+                inside.store(inside.load(width) + flat.load(width))
+            else:
+                flat.store(inside.load(width))
+
     def kernel(
         task: int, tasks: int, count: int, image_size: int, corners: Any, positions: int,
-        strip: int, runs: int, run: int, image_row: int, n: int,
+        strip: int, image_row: int, n: int,
         patches: Any, patch_row: int, maps: Any, map_row: int,
         images: Any, matrix: Any, matrix_row: int, winners: Any, pooled: Any,
     ) -> None:  # fmt: skip
@@ -80,15 +87,8 @@ def convolution_kernel(step: int, area: int, *tile: int) -> Callable[..., None]:
                         patches, patch_row, 0, patches, 0, 0.0,
                     )  # fmt: skip
                 for i in range(rows):
-                    corner, own = (
-                        shifted(image, corners[first + i]),
-                        shifted(patches, i * patch_row),
-                    )
-                    for r in range(runs):
-                        if step == IMAGE_GRADIENT:
-                            _add_run(shifted(corner, r * image_row), shifted(own, r * run), run)
-                        else:
-                            copy_run(shifted(own, r * run), shifted(corner, r * image_row), run)
+                    corner = shifted(image, corners[first + i])
+                    move_patch(shifted(patches, i * patch_row), corner, image_row)
                 if step == POOLED_MAPS:
                     multiply(
                         rows, n, patch, 1.0, patches, patch_row, 1, matrix, matrix_row,

@@ -9,7 +9,7 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels import maths
 from dlt.kernels.formula_kernel import REDUCTIONS, Loops, Step, formula_kernel
-from dlt.kernels.plan import Grid, Plan, Unsupported, emits, is_contiguous, strides
+from dlt.kernels.plan import Plan, Unsupported, cut, emits, is_contiguous, strides, task_count
 from dlt.kernels.simd import vector_length
 
 import theano
@@ -17,6 +17,7 @@ from theano.tensor.elemwise import CAReduce, Elemwise
 
 MOST_STEPS = 48
 LARGE_REDUCTION = 2**15
+SHORT_ROW = 4096
 
 
 class Formula(theano.Op):
@@ -100,7 +101,7 @@ def _emit(plan: Plan, node: theano.Apply, *operands: np.ndarray) -> list[np.ndar
     if op.reduction is None:
         out = plan.in_place(shape, inputs)
         out = _empty_like(plan, inputs, dtype) if out is None else out
-        _run(plan, op.steps, out, inputs)
+        apply_steps(plan, op.steps, out, inputs)
         return [out]
 
     if not math.prod(shape):
@@ -108,11 +109,13 @@ def _emit(plan: Plan, node: theano.Apply, *operands: np.ndarray) -> list[np.ndar
     out = plan.empty([size for axis, size in enumerate(shape) if axis not in op.axes], dtype)
     steps, axes = op.steps, op.axes
     if axes == (0, 1) == tuple(range(len(shape))) and math.prod(shape) > LARGE_REDUCTION:
-        # Columns first, so that the threads can share the work.
-        partial = plan.empty(shape[1:], op.accumulator)
-        _run(plan, steps, partial, inputs, op.reduction, (0,), op.accumulator)
+        # Rows first, so that the threads can share the work. Spread over 64 lanes, a short row
+        # has too few terms for its sums to need more precision.
+        accumulator = dtype if shape[1] <= SHORT_ROW else op.accumulator
+        partial = plan.empty(shape[:1], accumulator)
+        apply_steps(plan, steps, partial, inputs, op.reduction, (1,), accumulator)
         steps, inputs, axes = (), [partial], (0,)
-    _run(plan, steps, out, inputs, op.reduction, axes, op.accumulator)
+    apply_steps(plan, steps, out, inputs, op.reduction, axes, op.accumulator)
     return [out]
 
 
@@ -127,14 +130,14 @@ def stretched(variable: Tensor, value: np.ndarray, shape: tuple[int, ...]) -> np
 def copy(plan: Plan, source: np.ndarray, target: np.ndarray | None = None) -> np.ndarray:
     """Copy `source` into `target`, or into a new buffer with contiguous rows."""
     target = plan.empty(source.shape, source.dtype) if target is None else target
-    _run(plan, (), target, [source])
+    apply_steps(plan, (), target, [source])
     return target
 
 
 def sum_rows(plan: Plan, array: np.ndarray) -> np.ndarray:
     """The sum over the first axis."""
     out = plan.empty(array.shape[1:], array.dtype)
-    _run(plan, (), out, [array], "Add", (0,), array.dtype.name)
+    apply_steps(plan, (), out, [array], "Add", (0,), array.dtype.name)
     return out
 
 
@@ -164,7 +167,7 @@ def _empty_like(plan: Plan, inputs: list[np.ndarray], dtype: str) -> np.ndarray:
     return plan.empty([model.shape[axis] for axis in order], dtype).transpose(np.argsort(order))
 
 
-def _run(
+def apply_steps(
     plan: Plan,
     steps: tuple[Step, ...],
     out: np.ndarray,
@@ -173,6 +176,7 @@ def _run(
     axes: tuple[int, ...] = (),
     accumulator: str = "",
 ) -> None:
+    """Add the call that fills `out` from `inputs`, which all have one shape."""
     shape = inputs[0].shape
     if not math.prod(shape):
         return
@@ -199,12 +203,11 @@ def _run(
     cycles = vectors * (1 + len(arrays) + len(steps) / 2 + 8 * slow_steps + 16 * access.count(2))
     if reduction and columns >= 128:
         width *= 4  # independent sums hide the latency of adding
-    grid = Grid.over(kept[0][0] if kept else 1, 1 if along else columns, cycles)
+    divisible = (kept[0][0], 1) if kept else (1 if along else columns, 64)
+    share, tasks = cut(divisible[0], task_count(cycles), divisible[1])
 
-    arguments: list[Any] = [grid.rows, grid.columns, grid.down, *(size for size, _ in loops)]
+    arguments: list[Any] = [share, *(size for size, _ in loops)]
     for number, array in enumerate(arrays):
         arguments += [array, *(own[number] for _, own in loops)]
     layout = Loops(len(kept), len(reduced), along, width, access)
-    plan.call(
-        (formula_kernel, steps, reduction, accumulator, layout), grid.tasks, cycles, *arguments
-    )
+    plan.call((formula_kernel, steps, reduction, accumulator, layout), tasks, cycles, *arguments)

@@ -50,20 +50,17 @@ def _identity(reduction: str, dtype: str) -> Any:
 def formula_kernel(
     steps: tuple[Step, ...], reduction: str | None, accumulator: str, loops: Loops
 ) -> Callable[..., None]:
-    """Its arguments are the grid, the loops' lengths, then each array and its strides."""
+    """Its arguments are a task's share, the loops' lengths, then each array and its strides."""
     n_axes, width = loops.kept + loops.reduced + 1, loops.width
 
     @traced
-    def trace(task: Lanes, rows: Lanes, columns: Lanes, down: Lanes, *rest: Any) -> None:
+    def trace(task: Lanes, share: Lanes, *rest: Any) -> None:
         sizes, arrays = rest[:n_axes], rest[n_axes:]
         out, *inputs = (arrays[at : at + n_axes + 1] for at in range(0, len(arrays), n_axes + 1))
         bounds = [(0, size) for size in sizes]
-        if loops.kept:
-            top = task % down * rows
-            bounds[0] = (top, (top + rows).apply("smin", sizes[0]))
-        if not loops.along:
-            left = task // down * columns
-            bounds[-1] = (left, (left + columns).apply("smin", sizes[-1]))
+        if loops.kept or not loops.along:
+            axis = 0 if loops.kept else -1
+            bounds[axis] = (task * share, ((task + 1) * share).apply("smin", sizes[axis]))
 
         def value(indices: list[Lanes], column: Lanes, mask: Lanes | None) -> Lanes:
             values = []

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dlt.kernels.formula import packed
-from dlt.kernels.plan import Plan, Unsupported, emits, is_contiguous, strides, task_count
+from dlt.kernels.plan import Plan, Unsupported, cut, emits, is_contiguous, strides, task_count
 from dlt.kernels.simd import copy_run, shifted
 
 import theano
@@ -79,10 +79,10 @@ def _take(plan: Plan, node: theano.Apply, x: np.ndarray, indices: np.ndarray) ->
     count, length = len(indices), x[0].size
     out = plan.empty((count, *x.shape[1:]), x.dtype)
     cycles = count * (2 + length / 4)
-    tasks = task_count(cycles)
+    share, tasks = cut(count, task_count(cycles))
     code = plan.failure_code(IndexError(f"an index is out of bounds for {len(x)} rows"))
     plan.call(
-        (_take_kernel, x.ndim == 1), tasks, cycles, -(-count // tasks), count,
+        (_take_kernel, x.ndim == 1), tasks, cycles, share, count,
         indices, *strides(indices), x, strides(x)[0], len(x), out, strides(out)[0], length,
         plan.failure, code,
     )  # fmt: skip

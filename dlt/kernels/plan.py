@@ -16,8 +16,9 @@ from dlt.kernels import team
 from dlt.kernels.native import Kernel, compile_kernel
 
 LINE_BYTES = 64
+HUGE_PAGE = 2**21
 # Costs are rough counts of processor cycles.
-WORTH_SHARING = 4000  # less work than this is done before another thread has heard of it
+WORTH_SHARING = 16_000  # less work than this is done before another thread has heard of it
 LONG_TASK = 400_000
 
 Emitter = Callable[..., Sequence[np.ndarray]]
@@ -68,7 +69,14 @@ def _bytes_for(shape: tuple[int, ...], dtype: np.dtype) -> int:
 
 def well_laid_out(array: np.ndarray) -> np.ndarray:
     """`array` itself if it is writable and laid out as a plan's buffers are; else such a copy."""
-    home = _array_in(np.empty(_bytes_for(array.shape, array.dtype), "u1"), array.shape, array.dtype)
+    size = _bytes_for(array.shape, array.dtype)
+    if size < HUGE_PAGE // 4:
+        memory = np.empty(size, "u1")
+    else:
+        # Huge pages spread evenly over the cache. NumPy asks for them from 4 MiB up.
+        memory = np.empty(size + 2 * HUGE_PAGE, "u1")
+        memory = memory[-memory.ctypes.data % HUGE_PAGE :]
+    home = _array_in(memory, array.shape, array.dtype)
     aligned = array.ctypes.data % LINE_BYTES == 0
     if aligned and array.flags.writeable and array.strides == home.strides:
         return array
@@ -84,25 +92,14 @@ def task_count(cycles: float) -> int:
     return threads * int(min(1 + cycles / LONG_TASK / threads, team.MOST_TASKS // threads))
 
 
-@dataclass
-class Grid:
-    """A matrix cut into tasks of `rows` × `columns`, numbered down the columns."""
+def cut(length: int, tasks: int, unit: int = 1) -> tuple[int, int]:
+    """Each task's share of `length`, a multiple of `unit`, and the number of tasks that leaves.
 
-    rows: int
-    columns: int
-    down: int
-    tasks: int
-
-    @classmethod
-    def over(cls, rows: int, columns: int, cycles: float, row_unit: int = 1) -> "Grid":
-        # Wide matrices are always cut at the same columns, so that each thread finds its part
-        # of the weights and activations still in its own cache.
-        tasks = task_count(cycles)
-        across = max(1, min(tasks, team.thread_count(), columns // 128))
-        width = math.ceil(columns / across / 64) * 64
-        height = math.ceil(rows / (tasks // across) / row_unit) * row_unit
-        down = math.ceil(rows / height)
-        return cls(height, width, down, down * math.ceil(columns / width))
+    Calls cut an array along its outermost axis. Threads that write to neighbouring stretches of
+    each row would have their prefetchers pull the same lines to and fro.
+    """
+    share = math.ceil(length / max(1, tasks) / unit) * unit
+    return share, math.ceil(length / share)
 
 
 @dataclass

@@ -8,14 +8,26 @@ from typing import Any
 import numpy as np
 
 from dlt.engine.device import Tensor
-from dlt.kernels.formula import copy, stretched, with_contiguous_rows
-from dlt.kernels.plan import Grid, Plan, Unsupported, emits, is_contiguous, strides
+from dlt.kernels.formula import apply_steps, copy, stretched, with_contiguous_rows
+from dlt.kernels.formula_kernel import Step
+from dlt.kernels.plan import (
+    WORTH_SHARING,
+    Plan,
+    Unsupported,
+    cut,
+    emits,
+    is_contiguous,
+    strides,
+    task_count,
+)
 from dlt.kernels.product_kernels import dotted_product, product_kernel, tiled_product
 from dlt.kernels.simd import REGISTERS, vector_length
 
 import theano
 import theano.tensor as T
 from theano import scalar
+
+SHARE_UNIT = 12  # fits the tiles of all the products that a weight matrix takes part in
 
 Term = tuple[Tensor, tuple[Tensor, ...]]  # a tensor, and the scalars that multiply it
 
@@ -104,6 +116,15 @@ def tile_shape(m: int, n: int, dtype: Any) -> tuple[int, int]:
     return height, vectors * lanes
 
 
+def _is_halved(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether to cut the sums in two. The shapes alone decide, since it affects rounding."""
+    (m, depth), n = a.shape, b.shape[1]
+    largest_is_cut = n > m or not is_contiguous(a, 1)
+    return (
+        largest_is_cut and depth >= max(64, 8 * min(m, n)) and m * n * depth >= 16 * WORTH_SHARING
+    )
+
+
 @emits(Product)
 def _emit(
     plan: Plan, node: theano.Apply, alpha: np.ndarray, a: np.ndarray, b: np.ndarray, *addend: Any
@@ -120,6 +141,9 @@ def _emit(
         a, b = b, a.T if a.ndim == 2 else a[:, None]  # a vector of results is always a row
     a, c = np.atleast_2d(a, out)
     z = c if z is None else with_contiguous_rows(plan, np.atleast_2d(z))
+    if b.shape[1] < vector_length(a.dtype) and not is_contiguous(a, 1) and _is_halved(b.T, a.T):
+        # A narrow result would leave lanes idle, and adding the halves turns it back for free.
+        a, b, c, z = b.T, a.T, c.T, z.T
     (m, depth), n = a.shape, b.shape[1]
 
     kernel: tuple[Any, ...]
@@ -136,9 +160,33 @@ def _emit(
         kernel = (product_kernel, tiled_product, *tile, not is_contiguous(a, 1))
 
     cycles = (m * depth / 2 + m + depth) * math.ceil(n / vector_length(a.dtype))
-    grid = Grid.over(m, n, cycles, row_unit=height)
-    plan.call(
-        kernel, grid.tasks, cycles, grid.rows, grid.columns, grid.down, m, n, depth, alpha,
-        a, *strides(a), b, b_stride, c, strides(c)[0], int(bool(addend)), z, strides(z)[0], decay,
-    )  # fmt: skip
+    tasks = task_count(cycles)
+    # The threads divide the largest operand, so that each finds its part still in its own cache.
+    dotted = kernel[1] is dotted_product
+    terms, parts = cut(depth, 1 + (not dotted and _is_halved(a, b)), SHARE_UNIT)
+    if m < min(n, 64):
+        rows, (columns, across) = m, cut(n, tasks // parts, SHARE_UNIT if dotted else 128)
+        down = 1
+    else:
+        (rows, down), columns, across = cut(m, tasks // parts, height), n, 1
+
+    def multiply(into: np.ndarray, has_z: bool) -> None:
+        plan.call(
+            kernel, parts * down * across, cycles, rows, down, columns, across, terms, m, n, depth,
+            alpha, a, *strides(a), b, b_stride, into, strides(into)[0],
+            int(has_z), z, strides(z)[0], decay,
+        )  # fmt: skip
+
+    if parts == 1:
+        multiply(c, bool(addend))
+        return [out]
+    halves = plan.empty((2 * m, n), a.dtype)
+    multiply(halves, False)
+    inputs, operations = [halves[:m], halves[m:], z], [("Add", (0, 1))]
+    if addend and (plan.buffer_of(decay) or decay):
+        inputs.append(np.broadcast_to(decay, c.shape))
+        operations += [("Mul", (2, 3)), ("Add", (4, 5)), ("Add", (2, 6))]
+    elif addend:
+        operations.append(("Add", (2, 3)))
+    apply_steps(plan, tuple(Step(name, c.dtype.name, xs) for name, xs in operations), c, inputs)
     return [out]

@@ -32,6 +32,8 @@ from dlt.kernels.simd import (
 DEPTH_BLOCK = 1024  # terms of each sum taken in one pass, so that a panel of B stays in cache
 TILES_PER_BLOCK = 32  # tiles that share each panel of B while it is there
 LIST_LENGTH = DEPTH_BLOCK + 32  # a count, the indices, and room to store a whole vector
+SMALL_OPERAND = 2**15
+SMALL_B = 12_000
 DENSE_STREAK = 15  # tiles to take as free of zeros after meeting one that is
 
 
@@ -48,15 +50,19 @@ def _store_tile(
     c: Pointer, c_row: Lanes, has_z: Lanes, z: Pointer, z_row: Lanes, decay: Lanes,
 ) -> None:  # fmt: skip
     alpha, decay = alpha.astype(c.dtype), decay.astype(c.dtype)
-    for i, total in enumerate(totals):
+    results = [Register(total * alpha) for total in totals]
+    z_rows = _rows(z, z_row, rows, len(totals))
+    # All loads come before any store, which the processor would suspect of overlapping them.
+    with when((has_z > 0) & decay.equals(0)):
+        for result, row in zip(results, z_rows, strict=True):
+            result.set(result.get() + row.load(totals[0].width, mask))
+    with when((has_z > 0) & decay.differs(0)):
+        for result, row in zip(results, z_rows, strict=True):
+            old = row.load(totals[0].width, mask)
+            # Added apart from Z, because 1 + decay would round most of a small decay away.
+            result.set(old + old.times_plus(decay, result.get()))
+    for i, result in enumerate(results):
         with when(rows > i):
-            result = Register(total * alpha)
-            with when(has_z > 0):
-                old = (z + i * z_row).load(total.width, mask)
-                # Added apart from Z, because 1 + decay would round most of a small decay away.
-                with when(decay.differs(0)):
-                    result.set(old.times_plus(decay, result.get()))
-                result.set(old + result.get())
             (c + i * c_row).store(result.get(), mask)
 
 
@@ -96,16 +102,16 @@ def tiled_product(height: int, width: int, across_rows: bool) -> Any:
         c: Pointer, c_row: Lanes, has_z: Lanes, z: Pointer, z_row: Lanes, decay: Lanes,
     ) -> None:  # fmt: skip
         pointers = _rows(a, a_row, rows, height)
-        for _, mask in each_vector(0, columns, width):
+        for j, mask in each_vector(0, columns, width):
             sums = [Register(constant(0, a.dtype, width)) for _ in pointers]
             with loop(0, terms.load().astype("int64")) as term:
                 k = (terms + 1 + term).load().astype("int64")
-                b_k = (b + k * b_row).load(width, mask)
+                b_k = (b + j + k * b_row).load(width, mask)
                 for total, row in zip(sums, pointers, strict=True):
                     a_k = (row + (k * a_depth if across_rows else k)).load()
                     total.set(b_k.times_plus(a_k, total.get()))
             totals = [total.get() for total in sums]
-            _store_tile(totals, rows, mask, alpha, c, c_row, has_z, z, z_row, decay)
+            _store_tile(totals, rows, mask, alpha, c + j, c_row, has_z, z + j, z_row, decay)
 
     @helper
     def multiply(
@@ -115,7 +121,8 @@ def tiled_product(height: int, width: int, across_rows: bool) -> Any:
     ) -> None:  # fmt: skip
         lists = _index_lists()
         # A small B stays in cache anyway, and then C is best written a row at a time.
-        block = height if depth * n <= 8192 else height * TILES_PER_BLOCK
+        small = depth * n <= SMALL_B
+        block, panel = (height, n) if small else (height * TILES_PER_BLOCK, width)
         for k in range(0, depth, DEPTH_BLOCK):
             terms, a_k, b_k = (
                 min(DEPTH_BLOCK, depth - k),
@@ -126,7 +133,7 @@ def tiled_product(height: int, width: int, across_rows: bool) -> Any:
             unchanged = has_z and decay == 0 and address(z) == address(c)
             for top in range(0, m, block):
                 bottom = min(m, top + block)
-                for j in range(0, n, width):
+                for j in range(0, n, panel):
                     own = lists
                     for i in range(top, bottom, height):
                         rows, a_i = min(height, m - i), shifted(a_k, i * a_row)
@@ -139,7 +146,7 @@ def tiled_product(height: int, width: int, across_rows: bool) -> Any:
                                 copy_run(full, own, terms + 1)
                         if own[0] or not unchanged:
                             multiply_tile(
-                                full if own[0] == terms else own, rows, min(width, n - j), alpha,
+                                full if own[0] == terms else own, rows, min(panel, n - j), alpha,
                                 a_i, a_row, a_depth, shifted(b_k, j), b_row,
                                 shifted(c, i * c_row + j), c_row,
                                 has_z, shifted(z, i * z_row + j), z_row, decay,
@@ -193,19 +200,38 @@ def dotted_product(height: int, width: int) -> Any:
     return multiply
 
 
+@traced
+def _prefetch(matrix: Pointer, rows: Lanes, stride: Lanes, columns: Lanes) -> None:
+    """Ask for all of a small operand at once: it is often in another core's cache."""
+    with when(rows * columns <= SMALL_OPERAND), loop(0, rows) as row:
+        with loop(0, columns, 64 // matrix.dtype.itemsize) as column:
+            (matrix + (row * stride + column)).prefetch()
+
+
 def product_kernel(make_multiply: Callable[..., Any], *tile: int) -> Callable[..., None]:
     multiply, dotted = make_multiply(*tile), make_multiply is dotted_product
 
     def kernel(
-        task: int, rows: int, columns: int, down: int, m: int, n: int, depth: int, alpha: Any,
-        a: Any, a_row: int, a_depth: int, b: Any, b_stride: int,
-        c: Any, c_row: int, has_z: int, z: Any, z_row: int, decay: Any,
+        task: int, rows: int, down: int, columns: int, across: int, terms: int,
+        m: int, n: int, depth: int, alpha: Any, a: Any, a_row: int, a_depth: int,
+        b: Any, b_stride: int, c: Any, c_row: int, has_z: int, z: Any, z_row: int, decay: Any,
     ) -> None:  # fmt: skip
-        i, j = task % down * rows, task // down * columns
+        part = task // (down * across)
+        i, j, k = task % down * rows, task // down % across * columns, part * terms
+        rows, columns, terms = min(rows, m - i), min(columns, n - j), min(terms, depth - k)
+        a = shifted(a, i * a_row + k * a_depth)
+        b = shifted(b, j * b_stride if dotted else k * b_stride + j)
+        if down * across * (1 + (terms < depth)) > 1:
+            if a_depth > 1:
+                _prefetch(a, terms, a_depth, rows)
+            else:
+                _prefetch(a, rows, a_row, terms)
+            if not dotted:
+                _prefetch(b, terms, b_stride, columns)
         multiply(
-            min(rows, m - i), min(columns, n - j), depth, alpha[0],
-            shifted(a, i * a_row), a_row, a_depth, shifted(b, j * b_stride if dotted else j), b_stride,
-            shifted(c, i * c_row + j), c_row, has_z, shifted(z, i * z_row + j), z_row, decay[0],
+            rows, columns, terms, alpha[0], a, a_row, a_depth, b, b_stride,
+            shifted(c, (part * m + i) * c_row + j), c_row,
+            has_z, shifted(z, i * z_row + j), z_row, decay[0],
         )  # fmt: skip
 
     return kernel

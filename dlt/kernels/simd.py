@@ -221,6 +221,9 @@ class Pointer:
         lanes = [constant(lane, "int64").apply("smin", last) for lane in range(width)]
         return join([(self + lane * stride).load() for lane in lanes])
 
+    def prefetch(self) -> None:
+        call("llvm.prefetch.p0", ir.VoidType(), self.value, _int32(0), _int32(3), _int32(1))
+
     def store(self, numbers: Lanes, mask: Lanes | None = None) -> None:
         value = numbers.astype(self.dtype).astype(self._stored).value
         address = builder().bitcast(self.value, value.type.as_pointer())

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dlt.kernels.formula import copy
-from dlt.kernels.plan import Plan, Unsupported, emits, task_count
+from dlt.kernels.plan import Plan, Unsupported, cut, emits, task_count
 from dlt.kernels.simd import (
     Lanes,
     Pointer,
@@ -102,7 +102,6 @@ def _emit(plan: Plan, node: theano.Apply, state: np.ndarray, shape: np.ndarray) 
         new_state = copy(plan, state)
     size, streams = math.prod(shape), len(state)
     out = plan.empty([size], dtype)
-    tasks = task_count(size)
-    share = math.ceil(streams / tasks / 32) * 32
+    share, tasks = cut(streams, task_count(size / 2), 32)
     plan.call((_uniform_kernel,), tasks, size, share, streams, new_state, out, size)
     return [new_state, out.reshape(shape)]
