@@ -32,6 +32,7 @@ FIGURE_INCHES = (6.4, 4.8)
 MOST_NAMES = 30  # more than this many names along an axis would overlap
 MOST_COUNTS = 15  # and so would the counts in a larger confusion matrix
 LONGEST_NAME = 20
+CHARACTERS_ACROSS = 90  # of captions, on a figure of that size
 
 
 def save(path: str | os.PathLike, draw: Callable[..., Axes], *args: Any, **kwargs: Any) -> None:
@@ -154,7 +155,7 @@ def confusion(model: SoftmaxClassifier, split: Split, ax: Axes | None = None) ->
 def mistakes(
     model: SoftmaxClassifier,
     split: Split,
-    count: int = 24,
+    count: int = 25,
     image_shape: Shape | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -241,8 +242,10 @@ def _mosaic(
     """Draw `images` as one picture, in which the image in row i and column j lies at (j, i)."""
     count, height, width, _ = images.shape
     if columns is None:
-        most = 80 // (2 + max(map(len, captions))) if captions else count
-        columns = max(1, min(most, count, max(10, math.ceil(math.sqrt(count)))))
+        side = math.ceil(math.sqrt(count))
+        columns = max(10, side) if count <= 10 or count % 10 == 0 else side
+        room = CHARACTERS_ACROSS // (2 + max(map(len, captions))) if captions else count
+        columns = min(columns, count, room)
     rows = math.ceil(count / columns)
     gap = max(1, width // 14)
     above = max(gap, math.ceil(height / 2.5)) if captions else gap
