@@ -37,7 +37,7 @@ setup(
     extras_require={
         "sklearn": SKLEARN,
         "notebook": [*NOTEBOOK_KERNEL, "jupyterlab"],
-        "test": [*TEST, "pytest", "pytest-xdist"],
+        "test": [*TEST, "pytest", "pytest-xdist", "wheel"],
         "lint": ["mypy==2.5.0", "ruff==0.17.8"],
     },
 )

@@ -41,7 +41,9 @@ class Experiment:
         if data is None:
             data, settings = dlt.load_mnist(), {"drop_last": True, **settings}
         self.chapter, self.data = chapter, data
-        self.settings, self.notes = choose_settings(chapter, settings, len(data.train))
+        self.settings, self.notes = choose_settings(
+            chapter, settings, len(data.train), data.n_classes
+        )
         self.classifies = "patience" in self.settings
         if self.classifies:
             data.train.labels()  # raises if there are none

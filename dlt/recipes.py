@@ -3,10 +3,11 @@
 A chapter has just the settings that apply to it. `dlt.Experiment` puts them to work.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
-from dlt.errors import DltError, one_of, whole_number
+from dlt.errors import DltError, one_of, real_number, whole_number
 
 Settings = dict[str, Any]
 
@@ -71,8 +72,7 @@ RECIPES = {
 }
 # fmt: on
 
-CG_EPOCHS = 50
-ADAM_RATE = 0.001
+PLENTY_OF_ROWS = 40_000  # from here up, the published settings stand
 STEPS_AN_EPOCH = 80  # about the fewest that any published experiment takes
 SMALLEST_BATCH = 10
 FEW_ROWS = 1000  # data with fewer training rows has too few validation rows to stop by
@@ -92,49 +92,70 @@ def option(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def choose_settings(chapter: str, given: Settings, n_rows: int) -> tuple[Settings, list[str]]:
+def choose_settings(
+    chapter: str, given: Settings, n_rows: int, n_classes: int
+) -> tuple[Settings, list[str]]:
     """The settings for `n_rows` training rows, and a note on each departure from the recipe.
 
     Whatever is `given` stands.
     """
     check_names(chapter, given)
     recipe = RECIPES[chapter]
-    settings, notes = {**recipe.settings, **given}, []
-
-    def adapt(reason: str, **changes: Any) -> None:
-        changes = {n: v for n, v in changes.items() if n not in given and v != settings[n]}
-        settings.update(changes)
-        if changes:
-            notes.append(f"{reason}: {', '.join(_spell(*change) for change in changes.items())}")
-
-    if settings["optimizer"] == "cg":
-        adapt("for cg", epochs=CG_EPOCHS)
-    elif settings["optimizer"] == "adam":
-        adapt("for adam", learning_rate=ADAM_RATE)
-    elif settings["optimizer"] == "momentum":  # its velocity grows to ten times the gradient
-        adapt("for momentum", learning_rate=round(recipe.settings["learning_rate"] / 10, 6))
-
-    small = f"for only {n_rows:,} training rows"
-    tuned = given.keys() & {"optimizer", "learning_rate", "batch_size", "patience"}
-    if n_rows < FEW_ROWS and recipe.settings.get("patience") and not tuned:
-        # A unit Gaussian prior on the weights guards against overfitting in early stopping's place.
-        adapt(small, patience=None, l2=float(f"{1 / (2 * n_rows):.3g}"))
-        if chapter == "logreg":  # the cost is convex, so go straight to its minimum
-            adapt(small, optimizer="cg", epochs=4 * CG_EPOCHS)
-    if settings["optimizer"] != "cg":
-        fitting = max(SMALLEST_BATCH, n_rows // STEPS_AN_EPOCH)
-        adapt(small, batch_size=min(recipe.settings["batch_size"], fitting))
-    elif unused := [option(name) for name in ("learning_rate", "shuffle") if given.get(name)]:
-        notes.append(f"cg searches along the whole gradient, so it ignores {' and '.join(unused)}")
-
+    settings, notes = recipe.settings | given, []
     if recipe.patience_epochs and "patience" not in given:
-        batches = max(1, n_rows // whole_number("the batch size", settings["batch_size"]))
-        steps_an_epoch = 1 if settings["optimizer"] == "cg" else batches
-        settings["patience"] = recipe.patience_epochs * steps_an_epoch
+        batches = math.ceil(n_rows / whole_number("the batch size", settings["batch_size"]))
+        settings["patience"] = recipe.patience_epochs * batches
     if chapter == "sda" and "corruption" not in given:
         settings["corruption"] = None  # the model extends the published levels to any depth
+
+    for_small_data = _for_small_data(chapter, settings, given, n_rows, n_classes)
+    for reason, wanted in [
+        (f"for {settings['optimizer']}", _for_optimizer(settings)),
+        (f"for only {n_rows:,} training rows", for_small_data),
+    ]:
+        changes = {n: v for n, v in wanted.items() if n not in given and v != settings[n]}
+        if changes:
+            settings |= changes
+            notes.append(f"{reason}: {', '.join(_spell(*change) for change in changes.items())}")
+    unused = [option(name) for name in ("learning_rate", "shuffle") if given.get(name)]
+    if settings["optimizer"] == "cg" and unused:
+        notes.append(f"cg searches along the whole gradient, so it ignores {' and '.join(unused)}")
     return settings, notes
 
 
+def _for_optimizer(settings: Settings) -> Settings:
+    if settings["optimizer"] == "cg":
+        return {"epochs": 50}
+    if settings["optimizer"] == "adam":
+        return {"learning_rate": 0.001}
+    if settings["optimizer"] == "momentum":  # its velocity grows to ten times the gradient
+        rate = real_number("the learning rate", settings["learning_rate"], positive=True)
+        return {"learning_rate": round(rate / 10, 6)}
+    return {}
+
+
+def _for_small_data(
+    chapter: str, settings: Settings, given: Settings, n_rows: int, n_classes: int
+) -> Settings:
+    if n_rows >= PLENTY_OF_ROWS:
+        return {}
+    published = RECIPES[chapter].settings
+    changes: Settings = {}
+    tuned = given.keys() & {"optimizer", "learning_rate", "batch_size", "patience"}
+    if RECIPES[chapter].patience_epochs:  # a few short epochs are too soon to give up
+        changes["patience"] = max(settings["patience"] or 0, RECIPES["logreg"].settings["patience"])
+    elif "patience" in published and n_rows < FEW_ROWS and not tuned:
+        # A unit Gaussian prior on the weights takes early stopping's place against overfitting.
+        # With two classes the softmax halves each weight between them, so the penalty doubles.
+        l2 = (2 if n_classes == 2 else 1) / (2 * n_rows)
+        changes |= {"patience": None, "l2": float(f"{l2:.3g}")}
+        if chapter == "logreg":  # the cost is convex, so go straight to its minimum
+            return changes | {"optimizer": "cg", "epochs": 200}
+    if settings["optimizer"] != "cg":
+        fitting = max(SMALLEST_BATCH, n_rows // STEPS_AN_EPOCH)
+        changes["batch_size"] = min(published["batch_size"], fitting)
+    return changes
+
+
 def _spell(name: str, value: Any) -> str:
-    return "no early stopping" if name == "patience" else f"{option(name)} {value}"
+    return "no early stopping" if value is None else f"{option(name)} {value}"

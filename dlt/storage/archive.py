@@ -1,5 +1,6 @@
 """The container of models and checkpoints: an `.npz` file of arrays and one JSON header."""
 
+import io
 import json
 import os
 import uuid
@@ -55,8 +56,10 @@ def write_archive(
         for group, members in groups.items()
         for i, array in enumerate(members)
     }
+    content = io.BytesIO()  # a ZipFile that meets a full disk complains again when it is collected
+    np.savez(content, header=np.array(text), **arrays)
     with replacing(path) as file:
-        np.savez(file, header=np.array(text), **arrays)
+        file.write(content.getbuffer())
 
 
 @contextmanager
