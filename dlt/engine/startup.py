@@ -34,7 +34,7 @@ class _TheanoFinder:
 
 class _TheanoLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        from dlt.engine import gpu, repairs
+        from dlt.engine import gpu, repairs, scipy_on_demand
 
         repairs.before_import()
         user = flags.user_flags()
@@ -45,7 +45,7 @@ class _TheanoLoader(SourceFileLoader):
         given = os.environ.get("THEANO_FLAGS")
         os.environ["THEANO_FLAGS"] = f"{given or ''},{flags.flags_text(added)}"
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), scipy_on_demand.stand_ins():
                 warnings.simplefilter("ignore")
                 super().exec_module(module)
         finally:
