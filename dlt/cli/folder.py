@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import shutil
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -83,7 +84,7 @@ class RunFolder:
     def offer(self, checkpoint: Checkpoint) -> None:
         """Take note of `checkpoint`, and write it if the one on disk has grown old."""
         self.checkpoint = checkpoint
-        if time.monotonic() - self._saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
+        if checkpoint.loop and time.monotonic() - self._saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
             self._write_checkpoint()
 
     def save(self, model: Model, history: History) -> None:
@@ -127,6 +128,7 @@ def open_folder(
     try:
         path = out.expanduser() if out else _default_path(experiment.chapter, identity, resume)
         path.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
         lock = filelock.FileLock(path / ".lock")
         lock.acquire(blocking=False)
     except filelock.Timeout:

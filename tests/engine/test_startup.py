@@ -1,0 +1,91 @@
+"""What `import dlt` does for Theano, as a new interpreter sees it."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import theano
+import theano.tensor as T
+
+EXAMPLE = Path(__file__).parents[2] / ".theanorc.example"
+SHOW = """
+import dlt, json, os, theano
+c = theano.config
+print(json.dumps([c.floatX, c.blas.ldflags, c.gcc.cxxflags, os.environ["THEANO_FLAGS"]]))
+"""
+
+
+def test_the_defaults_are_float32_and_a_real_blas_and_the_example_keeps_them(python):
+    floatX, ldflags, _, inherited = python("-c", SHOW, THEANORC=str(EXAMPLE)).json
+    assert floatX == theano.config.floatX == "float32"
+    assert "openblas" in ldflags
+    assert "blas" not in inherited
+
+
+def test_the_users_flags_win(python):
+    floatX, ldflags, cxxflags, _ = python("-c", SHOW, flags="floatX=float64,blas.ldflags=").json
+    assert (floatX, ldflags, cxxflags.strip()) == ("float64", "", "")
+
+
+def test_the_users_theanorc_wins_and_its_compiler_flags_are_kept(python, tmp_path):
+    (tmp_path / "rc").write_text("[global]\nfloatX = float64\n[gcc]\ncxxflags = -DMINE=1\n")
+    floatX, _, cxxflags, _ = python("-c", SHOW, THEANORC="rc").json
+    assert floatX == "float64"
+    assert cxxflags.split()[0] == "-DMINE=1"
+    assert "-Dsgemm_=scipy_sgemm_" in cxxflags
+
+
+def test_a_product_compiles_to_c_that_calls_blas():
+    a, b = T.matrices("a", "b")
+    product = theano.function([a, b], T.dot(a, b))
+    x = np.random.RandomState(0).rand(5, 5).astype("float32")
+    np.testing.assert_allclose(product(x, x), x @ x, rtol=1e-5)
+    assert [hasattr(thunk, "cthunk") for thunk in product.fn.thunks] == [True]
+    assert isinstance(product.maker.fgraph.outputs[0].owner.op, T.blas.Dot22)
+
+
+def test_scan_works_and_nothing_warns(python):
+    program = """
+import dlt, theano, theano.tensor as T
+x = T.vector()
+sums, _ = theano.scan(lambda item, total: total + item, x, T.zeros_like(x[0]))
+print(theano.function([x], sums)([1, 2, 3]).tolist())
+"""
+    outcome = python("-c", program)
+    assert outcome.json == [1, 3, 6]
+    assert [line for line in outcome.err.splitlines() if "dlt: compiling" not in line] == []
+
+
+@pytest.mark.parametrize(
+    "kernels, options", [("on", "logreg"), ("off", "logreg"), ("off", "lenet --filters 2")]
+)
+def test_training_runs_without_a_compiler_and_says_so(python, few_digits, kernels, options):
+    arguments = *options.split(), "--data", few_digits, "--learning-rate", 0.05, "--epochs", 2
+    outcome = python(
+        "-m", "dlt", "train", *arguments, "--json", "--no-plots", flags="cxx=", DLT_KERNELS=kernels
+    )
+    assert outcome.json["valid_error"] < 0.6
+    assert outcome.err.count("Install g++") == 1
+
+
+def test_someone_who_imported_theano_first_is_told_what_to_do(python):
+    program = """
+try:
+    import theano
+except Exception:
+    pass  # on its own it fails half-way, and a notebook lives on
+import dlt
+"""
+    outcome = python("-c", program)
+    assert outcome.status == 1
+    assert "put `import dlt` above `import theano`" in outcome.err
+
+
+def test_scipys_slow_modules_load_only_when_they_are_used(python):
+    program = """
+import dlt, json, sys, theano
+loaded = "scipy.stats" in sys.modules or "scipy.signal" in sys.modules
+print(json.dumps([loaded, theano.scalar.basic_scipy.Chi2SF.st_impl(1.0, 2)]))
+"""
+    assert python("-c", program).json == [False, pytest.approx(np.exp(-0.5))]
