@@ -16,6 +16,7 @@ _HOMES = {
     "shared_dataset": "data.split",
     "load_mnist": "data.mnist",
     "load_dataset": "data.loading",
+    "load_test_split": "data.loading",
     "Schema": "data.schema",
     "negative_log_likelihood": "losses",
     "zero_one_loss": "losses",

@@ -105,7 +105,7 @@ def choose_settings(
     if recipe.patience_epochs and "patience" not in given:
         batches = math.ceil(n_rows / whole_number("the batch size", settings["batch_size"]))
         settings["patience"] = recipe.patience_epochs * batches
-    if chapter == "sda" and "corruption" not in given:
+    if chapter == "sda" and "hidden" in given and "corruption" not in given:
         settings["corruption"] = None  # the model extends the published levels to any depth
 
     for_small_data = _for_small_data(chapter, settings, given, n_rows, n_classes)

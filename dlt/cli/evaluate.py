@@ -9,12 +9,11 @@ from dlt.cli.train import add_data_arguments, load_builtin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model.npz that dlt train saved")
+    parser.add_argument("model", metavar="MODEL", help="a saved model, or its run's folder")
     add_data_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from dlt.data.loading import load_test_split
     from dlt.engine.device import describe_device
     from dlt.models.classifier import SoftmaxClassifier
 
@@ -22,11 +21,11 @@ def run(args: argparse.Namespace) -> None:
     if args.data is None:
         test = load_builtin(args).test
     else:
-        test = load_test_split(args.data, model.schema, args.label, args.chunk_rows)
+        test = dlt.load_test_split(args.data, model.schema, args.label, args.chunk_rows)
     score, classifies = dlt.evaluate(model, test), isinstance(model, SoftmaxClassifier)
     if args.json:
         error, cost = (score, None) if classifies else (None, score)
-        result = {"device": describe_device(), "rows": len(test)}
+        result = {"device": describe_device(), "data": test.name, "rows": len(test)}
         print(json.dumps(result | {"test_error": error, "test_cost": cost}))
     elif classifies:
         print(f"test error {percent(score, len(test))} of {test.name}")

@@ -21,15 +21,15 @@ from dlt.errors import DltError
 from dlt.experiment import Experiment
 from dlt.models.model import Model
 from dlt.recipes import option
-from dlt.storage import save
 from dlt.storage.archive import PARTIAL, replacing, to_json
 from dlt.storage.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
+from dlt.storage.models import MODEL, save
 from dlt.training.history import History, Record
 
 import theano
 
 RUNS = Path("runs")
-MODEL, HISTORY, CHECKPOINT, RESULT = "model.npz", "history.csv", "checkpoint.npz", "result.json"
+HISTORY, CHECKPOINT, RESULT = "history.csv", "checkpoint.npz", "result.json"
 SECONDS_BETWEEN_CHECKPOINTS = 5.0
 # Two checkpoints with Adam's state exist side by side, each five times the model's size.
 MODELS_OF_DISK_SPACE = 11

@@ -3,7 +3,7 @@
 from typing import Any
 
 from dlt import plots
-from dlt.cli.folder import MODEL, RunFolder
+from dlt.cli.folder import RunFolder
 from dlt.experiment import Experiment
 from dlt.storage import load
 from dlt.storage.archive import replacing
@@ -12,7 +12,7 @@ from dlt.training.history import History, Record
 
 def draw_pictures(experiment: Experiment, result: dict[str, Any], folder: RunFolder) -> None:
     """Draw, from the saved model, whichever of the chapter's pictures are not there yet."""
-    model, test = load(folder.path / MODEL), experiment.data.test
+    model, test = load(folder.path), experiment.data.test
     records = [Record(**fields) for fields in result["history"]]
     history = History(records, early_stopping=experiment.settings.get("patience") is not None)
     pictures: dict[str, tuple] = {

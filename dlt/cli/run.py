@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from dlt.cli.folder import MODEL, RunFolder, open_folder
+from dlt.cli.folder import RunFolder, open_folder
 from dlt.cli.output import percent, say
 from dlt.cli.signals import StopSignals
 from dlt.data.split import Split
@@ -12,6 +12,7 @@ from dlt.errors import DivergenceError
 from dlt.experiment import Experiment
 from dlt.storage.archive import to_json
 from dlt.storage.checkpoints import Checkpoint
+from dlt.storage.models import MODEL
 from dlt.training.history import History
 from dlt.training.minibatches import usable_rows
 from dlt.training.scoring import evaluate

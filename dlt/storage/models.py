@@ -1,6 +1,7 @@
 """Saves a model as its class's name, its settings, its schema and its arrays."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from dlt.models.model import Model
 from dlt.storage.archive import read_archive, write_archive
 from dlt.training.state import set_values
 
-MODELS = [
+MODEL = "model.npz"  # in the folder of a run
+CLASSES = [
     "LogisticRegression",
     "MLP",
     "LeNet",
@@ -27,7 +29,7 @@ MODELS = [
 def save(model: Model, path: str | os.PathLike) -> None:
     """Write `model` to `path`. A file already there stays intact until the new one is whole."""
     name = type(model).__name__
-    if name not in MODELS or type(model) is not getattr(dlt, name):
+    if name not in CLASSES or type(model) is not getattr(dlt, name):
         raise DltError(f"save takes one of dlt's own models and then a path, not a {name}")
     values = [variable.get_value() for variable in model.variables]
     _require_finite(values)
@@ -37,9 +39,11 @@ def save(model: Model, path: str | os.PathLike) -> None:
 
 
 def load(path: str | os.PathLike) -> Any:
-    """The model that `save` wrote to `path`, on the current device and in the current `floatX`."""
+    """The model at `path`, a file or a run's folder, on the current device and in `floatX`."""
+    if Path(path).expanduser().is_dir():
+        path = Path(path, MODEL)
     with read_archive(path, "model") as (header, arrays):
-        model = getattr(dlt, one_of("the model", header["model"], MODELS))(**header["settings"])
+        model = getattr(dlt, one_of("the model", header["model"], CLASSES))(**header["settings"])
         _require_finite(arrays["variables"])
         set_values(model.variables, arrays["variables"])
         model.schema = header["schema"] and Schema.from_json(header["schema"])

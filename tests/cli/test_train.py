@@ -44,7 +44,7 @@ def test_each_chapter_leaves_a_model_a_history_and_its_pictures(cli, few_digits,
     assert len((folder / "history.csv").read_text().splitlines()) == 1 + len(result["history"])
     assert {path.stem for path in folder.glob("*.png")} == pictures
     assert all(np.asarray(Image.open(path)).std() > 0 for path in folder.glob("*.png"))
-    assert cli("evaluate", folder / "model.npz", *data).json["test_error"] == result["test_error"]
+    assert cli("evaluate", folder, *data).json["test_error"] == result["test_error"]
 
 
 @pytest.mark.parametrize("chapter", RECIPES)
