@@ -1,5 +1,6 @@
 """Passes a split through a graph, one minibatch at a time, without leaving the device."""
 
+import weakref
 from collections.abc import Sequence
 
 import numpy as np
@@ -37,12 +38,22 @@ class Sweep:
         self._totals = [shared(np.zeros(shape), "total") for shape in shapes]
 
         rows = take(self._order, self._positions)
-        givens = list(zip(inputs, _minibatch(split, inputs, rows), strict=True))
+        givens = list(zip(inputs, _minibatch(split, self._lent(), inputs, rows), strict=True))
         counters = [(self._positions, self._positions + self._stride)]
         counters += [(total, total + q) for total, q in zip(self._totals, quantities, strict=True)]
         self._step = compile_graph([], [], [*updates, *counters], givens)
         own = [variable for variable, _ in counters]
         self.state: list[Shared] = [v for v in self._step.updated if v not in own]
+
+    def _lent(self) -> list[Shared]:
+        """Second handles on the split's variables, which let go when the sweep does.
+
+        A Theano graph is a reference cycle, and would keep the data until a full collection.
+        """
+        handles = [data.clone() for data in (self._split.x, self._split.y) if data is not None]
+        for handle in handles:
+            weakref.finalize(self, setattr, handle, "container", None)
+        return handles
 
     def run(self, rows: np.ndarray, batch_size: int) -> list[np.ndarray]:
         """Step through `rows`, and return each quantity's mean over them."""
@@ -69,12 +80,14 @@ class Sweep:
         return [total.get_value() for total in self._totals]
 
 
-def _minibatch(split: Split, inputs: Sequence[Tensor], rows: Tensor) -> list[Tensor]:
+def _minibatch(
+    split: Split, variables: list[Shared], inputs: Sequence[Tensor], rows: Tensor
+) -> list[Tensor]:
     """The split's `rows`, in the types that `inputs` declare."""
     if len(inputs) == 2 and (split.y is None or inputs[1].dtype in T.integer_dtypes):
         split.labels()  # raises, so that fractions are never truncated
     batch = []
-    for symbol, data, array in zip(inputs, (split.x, split.y), split.arrays, strict=False):
+    for symbol, data, array in zip(inputs, variables, split.arrays, strict=False):
         value = take(data, rows)
         if symbol.ndim == 1 and array.shape[1:] == (1,):
             value = value.flatten()
