@@ -1,6 +1,7 @@
 """Record the kernels that pygpu launches as a CUDA graph, and launch that graph again."""
 
 import ctypes
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from ctypes import byref, c_size_t, c_ulonglong, c_void_p
@@ -22,6 +23,7 @@ class CudaGraph:
         get_stream = ctypes.CFUNCTYPE(c_void_p, c_void_p)(extension(b"cuda_get_stream"))
         self._stream = c_void_p(get_stream(context.ptr))
         self._executable = c_void_p()
+        weakref.finalize(self, _unload, self._executable)
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -58,13 +60,11 @@ class CudaGraph:
                 driver("cuGraphLaunch", self._executable, self._stream)
 
     def _load(self, graph: c_void_p) -> None:
-        self._unload()
+        _unload(self._executable)
         driver("cuGraphInstantiateWithFlags", byref(self._executable), graph, c_ulonglong(0))
 
-    def _unload(self) -> None:
-        if self._executable:
-            driver("cuGraphExecDestroy", self._executable)
-            self._executable = c_void_p()
 
-    def __del__(self) -> None:
-        self._unload()
+def _unload(executable: c_void_p) -> None:
+    if executable:
+        driver("cuGraphExecDestroy", executable)
+        executable.value = None

@@ -4,12 +4,15 @@ A graph holds addresses, and pygpu may hand its scratch memory to someone else a
 each run of calls is recorded afresh, which costs about as much as a few calls.
 """
 
+import sys
 from typing import Any
 
 from dlt.engine.gpu.capture import CudaGraph
 from dlt.engine.gpu.ops import TakeValidRows, UploadIfChanged
+from dlt.errors import DltError
 
 import pygpu
+import theano
 from theano.compile import ops as core
 from theano.compile.function_module import infer_reuse_pattern
 from theano.gpuarray import basic_ops, blas, elemwise, nnet, pool, reduction, rng_mrg, subtensor
@@ -62,6 +65,8 @@ def can_replay(function: Any) -> bool:
     graph = function.maker.fgraph
     return (
         not getattr(function.fn, "allow_gc", True)
+        and theano.config.gpuarray.single_stream
+        and theano.config.gpuarray.preallocate >= 0  # else pygpu frees memory as it goes
         and bool(graph.outputs)
         and all(_on_device(out) and out.type.context.kind == b"cuda" for out in graph.outputs)
         and not any(thunk.lazy for thunk in function.fn.thunks)
@@ -78,6 +83,7 @@ class Replay:
 
     def __init__(self, function: Any) -> None:
         graph, storage = function.maker.fgraph, function.fn.storage_map
+        self.works = True
         self._function = function
         self._graph = CudaGraph(graph.outputs[0].type.context)
         self._prerequisites = _prerequisites(function)
@@ -89,13 +95,20 @@ class Replay:
 
     def __call__(self, times: int) -> int:
         """Queue up to `times` calls without waiting for the device; return how many are left."""
-        if times < _FEWEST_CALLS:
+        if times < _FEWEST_CALLS or not self.works:
             return times
         shapes = self._shapes()
         self._function()  # allocates the intermediate results, and uploads the scalars
         if shapes != self._shapes():
             return times - 1
-        self._record()
+        try:
+            self._record()
+        except DltError as error:  # nothing has run, so plain calls can take over
+            print(
+                f"dlt: carrying on without CUDA graphs, which is slower. {error}", file=sys.stderr
+            )
+            self.works = False
+            return times - 1
         self._graph.launch(times - 1)
         return 0
 

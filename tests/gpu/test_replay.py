@@ -1,0 +1,86 @@
+"""Repeating a step, which on CUDA replays a graph, is the same as calling it again and again."""
+
+from operator import itemgetter
+
+import numpy as np
+import pytest
+
+import dlt
+from dlt.compiler import compile_graph
+from dlt.engine.device import shared_floats
+from dlt.engine.gpu import replay
+from dlt.training.descent import MinibatchDescent
+from tests.gpu import chapters
+
+import theano
+
+
+def test_updates_that_read_each_other():
+    a, b = shared_floats([1, 0]), shared_floats([1, 2])
+    compile_graph([], [], [(a, b), (b, a + b)]).repeat(20)
+    expected_a, expected_b = np.array([1, 0]), np.array([1, 2])
+    for _ in range(20):
+        expected_a, expected_b = expected_b, expected_a + expected_b
+    np.testing.assert_array_equal([a.get_value(), b.get_value()], [expected_a, expected_b])
+
+
+def test_new_values_and_new_neighbours_between_repeats():
+    total, rate = shared_floats(np.zeros(50)), shared_floats(1)
+    step = compile_graph([], [], [(total, total + rate * total[::-1].sum() + 1)])
+    rate.set_value(0)
+    step.repeat(10)
+    # These take over the memory that the step used for its intermediate results.
+    neighbours = [shared_floats(np.full(size, 7)) for size in (1, 50) * 10]
+    total.set_value(np.full(3, 4, total.dtype))
+    rate.set_value(1)
+    step.repeat(8)
+    expected = 4
+    for _ in range(8):
+        expected += 3 * expected + 1
+    np.testing.assert_array_equal(total.get_value(), [expected] * 3)
+    assert all((neighbour.get_value() == 7).all() for neighbour in neighbours)
+
+
+def test_a_counter_on_the_host_still_counts():
+    total, count = shared_floats(np.zeros(2)), theano.shared(np.float32(0))
+    compile_graph([], [], [(total, total + count), (count, count + 1)]).repeat(20)
+    np.testing.assert_array_equal(total.get_value(), [sum(range(20))] * 2)
+
+
+def test_a_variable_that_changes_shape():
+    values = shared_floats(np.arange(30))
+    compile_graph([], [], [(values, values[1:])]).repeat(20)
+    np.testing.assert_array_equal(values.get_value(), np.arange(20, 30))
+
+
+@pytest.mark.parametrize("name", ["mlp", "lenet", "rbm"])
+def test_any_order_that_the_prerequisites_allow_gives_one_result(name):
+    """A CUDA graph runs unrelated kernels in any order, which can be tried on any device."""
+
+    def new_values(choose):
+        model = chapters.MODELS[name]()
+        (objective,) = chapters.objectives(name, model)
+        split = dlt.shared_dataset(chapters.arrays(10, 0))
+        descent = MinibatchDescent(objective, split, "sgd", 0.05, 10, 10, None)
+        descent.take_steps(0, 1)
+        descent._sweep._positions.set_value(np.arange(10))
+        descent._sweep._stride.set_value(0)
+        step = descent._sweep._step
+        function = step.program.function
+        thunks = dict(zip(function.fn.nodes, function.fn.thunks, strict=True))
+        with step.program.borrowing(step._owners):
+            function()  # as before a recording; this settles what the host computes
+            for result in replay._results(function.maker.fgraph):
+                function.fn.storage_map[result][0] = None
+            waiting = replay._prerequisites(function)
+            while waiting:
+                node = choose([n for n, needs in waiting.items() if not needs & waiting.keys()])
+                thunks[node]()
+                del waiting[node]
+            return [
+                np.asarray(function.fn.storage_map[v][0]) for v in function.maker.fgraph.outputs
+            ]
+
+    first, last = (new_values(itemgetter(i)) for i in (0, -1))
+    for expected, value in zip(first, last, strict=True):
+        np.testing.assert_array_equal(value, expected)
