@@ -32,7 +32,7 @@ FIGURE_INCHES = (6.4, 4.8)
 MOST_NAMES = 30  # more than this many names along an axis would overlap
 MOST_COUNTS = 15  # and so would the counts in a larger confusion matrix
 LONGEST_NAME = 20
-CHARACTERS_ACROSS = 90  # of captions, on a figure of that size
+CHARACTER_INCHES, LINE_INCHES = 0.06, 0.16  # roughly what a caption takes up
 
 
 def save(path: str | os.PathLike, draw: Callable[..., Axes], *args: Any, **kwargs: Any) -> None:
@@ -155,11 +155,14 @@ def confusion(model: SoftmaxClassifier, split: Split, ax: Axes | None = None) ->
 def mistakes(
     model: SoftmaxClassifier,
     split: Split,
-    count: int = 25,
+    count: int | None = None,
     image_shape: Shape | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The `count` wrong rows whose true class got the least probability, worst first."""
+    """The `count` wrong rows whose true class got the least probability, worst first.
+
+    By default there are 25, or fewer where long class names need the room.
+    """
     p, y = _predictions(model, split)
     guesses, names, ax = p.argmax(axis=1), _class_names(model), _axes(ax)
     (wrong,) = np.nonzero(guesses != y)
@@ -167,14 +170,19 @@ def mistakes(
         ax.set_axis_off()
         ax.set_title(f"No mistakes in {len(y):,} rows")
         return ax
+    if count is None:
+        count = 25 if max(map(len, names)) <= 12 else 15
     worst = wrong[np.argsort(p[wrong, y[wrong]], kind="stable")][: whole_number("count", count)]
     captions = [f"{names[y[row]]} → {names[guesses[row]]}" for row in worst]
     if shape := image_shape or _image_shape(model):
+        if max(map(len, captions)) > 12:
+            captions = [caption.replace(" → ", " →\n") for caption in captions]
         _mosaic(ax, _images(split.arrays[0][worst], shape), captions=captions)
     else:
         ax.barh(range(len(worst)), p[worst, guesses[worst]])
         _name_ticks(ax, down=[f"row {i}: {text}" for i, text in zip(worst, captions, strict=True)])
         ax.set(xlim=(0, 1), ylim=(len(worst), -1), xlabel="probability of the predicted class")
+        ax.set_ylabel("rows within the split, counted from 0")
         ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.set_title("Worst mistakes: true → predicted")
     return ax
@@ -243,15 +251,15 @@ def _mosaic(
     count, height, width, _ = images.shape
     if columns is None:
         side = math.ceil(math.sqrt(count))
-        columns = max(10, side) if count <= 10 or count % 10 == 0 else side
-        room = CHARACTERS_ACROSS // (2 + max(map(len, captions))) if captions else count
-        columns = min(columns, count, room)
+        columns = min(count, max(10, side) if count <= 10 or count % 10 == 0 else side)
+    above = gap = max(1, width // 14)
+    margin = 0
+    if captions:
+        columns, above, margin = _room_for(captions, ax, columns, height, width)
     rows = math.ceil(count / columns)
-    gap = max(1, width // 14)
-    above = max(gap, math.ceil(height / 2.5)) if captions else gap
-    cells = np.ones((rows * columns, above + height, gap + width, 3), "float32")
     in_range = 0 <= images.min() <= images.max() <= 1
-    cells[:count, above:, gap:] = images if in_range else _stretch(images)
+    padding = [(0, rows * columns - count), (above, 0), (gap + margin, margin), (0, 0)]
+    cells = np.pad(images if in_range else _stretch(images), padding, constant_values=1)
     picture = np.vstack([np.hstack(list(row)) for row in np.split(cells, rows)])
     extent = (-0.5, columns - 0.5, rows - 0.5, -0.5)
     aspect = cells.shape[1] / cells.shape[2]
@@ -261,6 +269,21 @@ def _mosaic(
         ax.text(x, y, caption, ha="center", va="bottom", size=9, parse_math=False, in_layout=False)
     ax.set(xticks=[], yticks=[], frame_on=False)
     return ax
+
+
+def _room_for(
+    captions: list[str], ax: Axes, columns: int, height: int, width: int
+) -> tuple[int, int, int]:
+    """How many of the `columns` fit, and the pixels to leave above and to each side of an image."""
+    lines = [caption.split("\n") for caption in captions]
+    text_width = CHARACTER_INCHES * (1 + max(len(line) for some in lines for line in some))
+    text_height = LINE_INCHES * max(map(len, lines))
+    across, down = ax.bbox.size / ax.figure.dpi
+    columns = max(1, min(columns, int(across / text_width)))
+    image_height = max(LINE_INCHES, down / math.ceil(len(captions) / columns) - text_height)
+    per_inch = max(height / image_height, width * columns / across)
+    margin = max(0, math.ceil((text_width * per_inch - width) / 2))
+    return columns, math.ceil(text_height * per_inch), margin
 
 
 def _strips(ax: Axes, strips: np.ndarray, names: list[str], shape: Shape | None) -> Axes:

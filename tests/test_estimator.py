@@ -91,6 +91,8 @@ def test_twenty_fits_compile_nothing_after_the_first(monkeypatch):
     grid = {"learning_rate": [0.01, 0.1, 0.2, 0.3, 0.5], "l2": [0.001, 0.01]}
     GridSearchCV(dlt.Classifier(hidden=5, epochs=2), grid, cv=2, error_score="raise").fit(X, Y)
     assert not graphs
+    dlt.Classifier(hidden=[5] * 7, epochs=2).fit(X, Y)
+    assert graphs, "a new structure has to show up as a compilation"
 
 
 SEARCH = """
