@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import dlt
 from dlt.errors import DltError
 
 if TYPE_CHECKING:
@@ -40,11 +41,10 @@ def run(args: argparse.Namespace) -> None:
     """Predict on every input, and only then print or write the results."""
     from dlt.data.schema import Schema
     from dlt.models.classifier import SoftmaxClassifier
-    from dlt.storage import load
 
     if args.out and args.out.exists():
         raise DltError(f"{args.out} exists already; remove it or choose another name")
-    model = load(args.model / "model.npz" if args.model.is_dir() else args.model)
+    model = dlt.load(args.model / "model.npz" if args.model.is_dir() else args.model)
     if not isinstance(model, SoftmaxClassifier):
         raise DltError(f"{args.model} holds a {type(model).__name__}, which predicts no labels")
     schema = model.schema or Schema(model.n_in)
@@ -56,6 +56,8 @@ def run(args: argparse.Namespace) -> None:
             results.append((path, model.predict_proba(x)))
         except DltError as error:
             raise DltError(f"{path}: {error}") from error
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a label's letters
     if args.out:
         _write(args.out, _as_csv(results, classes))
         return
@@ -105,13 +107,11 @@ def _inert(value: int | str) -> int | str:
 
 
 def _write(path: Path, text: str) -> None:
+    from dlt.storage.archive import replacing
+
     if str(path) == "-":
         sys.stdout.write(text)
         return
-    try:
+    with replacing(path) as file:
         # Excel needs the byte-order mark to read UTF-8.
-        path.write_text(text, "utf-8" if text.isascii() else "utf-8-sig", "replace", newline="")
-    except OSError as error:
-        if path.is_file():
-            path.unlink()
-        raise DltError(f"cannot write {path}: {error.strerror}") from error
+        file.write(text.encode("utf-8" if text.isascii() else "utf-8-sig", "replace"))

@@ -10,6 +10,7 @@ SIDE, BOX = 28, 20
 CENTRE = 14  # where MNIST's digits have their centre of mass, to the nearest pixel
 WORKING_SIDE = 400  # a photograph is reduced to this first, which also averages out its grain
 MIN_CONTRAST = 32  # of 255; anything fainter is paper or noise
+STROKE = 0.11  # the least width of a stroke, as a share of the digit's size
 INK = 0.25  # the share of the strongest mark from which a pixel counts as part of one
 
 
@@ -25,12 +26,13 @@ def prepare_digit(path: Path) -> np.ndarray:
     from PIL import Image
 
     ink = _ink(path)
-    if ink.max() < MIN_CONTRAST:
+    speck = max(4, max(ink.shape) // 50)
+    if ink.max() < MIN_CONTRAST or max((ink := _crop(ink / ink.max())).shape) <= speck:
         raise DltError(f"found no digit in {path}: the picture is blank")
-    ink = _crop(ink / ink.max())
+    ink = _thicken(ink)
     height, width = (max(1, round(side * BOX / max(ink.shape))) for side in ink.shape)
     small = np.asarray(Image.fromarray(ink).resize((width, height), Image.Resampling.LANCZOS))
-    small = np.clip(small / small.max(), 0, 1)  # a thin pen fades as it shrinks
+    small = np.clip(small / small.max(), 0, 1)
     corner = np.rint(CENTRE - _centres(small[None])[0]).astype(int)
     top, left = np.clip(corner, 0, (SIDE - height, SIDE - width))
     digit = np.zeros((SIDE, SIDE), "uint8")
@@ -54,14 +56,15 @@ def _ink(path: Path) -> np.ndarray:
 
 def _paper(grey: np.ndarray) -> np.ndarray:
     """The paper's brightness at each pixel: a smooth surface, since light is seldom even."""
-    v, u = np.meshgrid(*(np.linspace(-1, 1, side) for side in grey.shape), indexing="ij")
+    v, u = np.meshgrid(*(np.linspace(-1, 1, side, dtype="f") for side in grey.shape), indexing="ij")
     terms = np.stack([np.ones_like(u), u, v, u * v, u**2, v**2], axis=-1)
     sample = _border(grey.shape)
     paper = np.full_like(grey, np.median(grey[sample]))
     for _ in range(3):  # fit to the pixels that agree best, which leaves out the ink
         misfit = np.abs(grey - paper)
         agree = sample & (misfit <= 2 * np.median(misfit[sample]) + 1)
-        offset = np.linalg.lstsq(terms[agree], (grey - paper)[agree], rcond=None)[0]
+        some = np.flatnonzero(agree)[:: max(1, agree.sum() // 2000)]
+        offset = np.linalg.lstsq(terms.reshape(-1, 6)[some], (grey - paper).flat[some], None)[0]
         paper, sample = paper + terms @ offset, np.ones_like(sample)
     return paper
 
@@ -81,6 +84,17 @@ def _crop(ink: np.ndarray) -> np.ndarray:
     sizes[0] = 0
     rows, columns = np.nonzero((sizes >= sizes.max() / 20)[marks])
     return ink[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+
+
+def _thicken(ink: np.ndarray) -> np.ndarray:
+    """Widen the strokes of a fine pen, which would fade as the picture shrinks."""
+    from scipy import ndimage
+
+    strokes = np.pad(ink > INK, 1)
+    outline = np.sum(strokes & ~ndimage.binary_erosion(strokes))
+    width = 2 * strokes.sum() / outline  # a stroke's area over its length
+    reach = int((STROKE * max(ink.shape) - width) / 2)
+    return ndimage.maximum_filter(np.pad(ink, reach), 2 * reach + 1) if reach > 0 else ink
 
 
 def _centres(images: np.ndarray) -> np.ndarray:

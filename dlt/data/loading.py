@@ -185,11 +185,12 @@ def _split(
 def _allocate(shape: tuple[int, int], on_disk: bool) -> np.ndarray:
     if not on_disk:
         return np.empty(shape, theano.config.floatX)
+    row = np.zeros(shape[1], theano.config.floatX).tobytes()
     try:
         with tempfile.TemporaryFile() as file:
             # Written out now, since a full disk under a memory map would kill the process.
             for start in range(0, shape[0], 100):
-                file.write(np.zeros((min(100, shape[0] - start), shape[1]), theano.config.floatX))
+                file.write(row * min(100, shape[0] - start))
             return np.memmap(file, theano.config.floatX, "r+", shape=shape)
     except OSError as error:
         raise DltError(

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dlt.data.arrays import blocks
+from dlt.errors import DltError
 
 KINDS = {
     "none": "left alone, being within [0, 1]",
@@ -32,6 +33,8 @@ class Scaling:
         if self.kind != "pixels" or x.size == 0:
             return self.kind == "standard"
         high = x.max()
+        if 256 < high < math.inf:
+            raise DltError(f"pixels must be bytes or lie in [0, 1], but the input reaches {high:g}")
         return high > BRIGHT or (high > 1 and _whole(x))
 
     def apply(self, x: np.ndarray) -> np.ndarray:

@@ -84,7 +84,7 @@ class Model(ABC):
                 f"spans {low:g} to {high:g}; rescale it with (x - x.min()) / (x.max() - x.min())"
             )
 
-    def _rows(self, x: ArrayLike | Split) -> np.ndarray:
+    def _rows(self, x: Any) -> np.ndarray:
         """`x`, scaled, with shape (rows, n_in)."""
         return prepare_rows(x, self.n_in, self._schema)
 

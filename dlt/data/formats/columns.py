@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from dlt.data.formats.numerals import TRUTH
 from dlt.data.formats.source import Source
 from dlt.data.formats.tables import LABEL_NAMES, Table, read_table
-from dlt.data.labels import is_one_hot, is_whole
+from dlt.data.labels import class_indices, is_one_hot, is_whole
 from dlt.data.schema import Schema, column_key, find_columns, listing
 from dlt.errors import DltError
 
@@ -39,8 +40,8 @@ def read_labelled_table(path: Path, label: str | None, schema: Schema | None = N
         raise DltError(
             f"{path} has no feature columns; is its delimiter a comma, semicolon or tab?"
         )
-    y = _labels(table, chosen) if chosen else None
-    source = Source({"training": (_numbers(table, features), y)}, table.notes)
+    x, y = _numbers(table, features), _labels(table, chosen) if chosen else None
+    source = Source({"training": (x, y)}, table.notes)
     if ignored := sorted(set(range(table.values.shape[1])) - set(columns)):
         titles = ", ".join(map(table.title, ignored))
         source.notes.append(f"ignoring {titles}, which only numbers the rows")
@@ -75,6 +76,10 @@ def _match(table: Table, schema: Schema) -> tuple[list[int], list[int]]:
             spare = _guess_label(table, columns, "give the table a header or remove the label")
         else:
             spare = [columns[schema.label_position]]
+            what = (
+                f"{table.path} has one column more than the model takes, and {table.title(*spare)}"
+            )
+            class_indices(_labels(table, spare), schema.classes, what)  # raises if it is no label
     features = [column for column in columns if column not in spare]
     if len(features) != width:
         raise DltError(
@@ -98,7 +103,7 @@ def _numbers_rows(table: Table, column: int) -> bool:
         return False
     # A saved index keeps its gaps when rows were filtered, and its range when they were shuffled.
     span = np.ptp(values) + 1
-    rising = bool(np.all(np.diff(values) > 0))
+    rising = not name and bool(np.all(np.diff(values) > 0))
     return span == len(values) or (column == 0 and (rising or span <= 2 * len(values)))
 
 
@@ -121,7 +126,10 @@ def _label_columns(table: Table, columns: list[int], label: str | None) -> list[
 def _guess_label(table: Table, columns: list[int], remedy: str) -> list[int]:
     """By name; else the one column of text; else whichever end of the table holds classes."""
     keys = {column: column_key(table.names[column]) if table.names else "" for column in columns}
-    text = [c for c in columns if np.isnan(table.values[:, c]).mean() > 0.5]
+    words = {c: [text for text in table.texts.get(c, {}).values() if text] for c in columns}
+    text = [
+        c for c in columns if 2 * sum(w.lower() not in TRUTH for w in words[c]) > len(table.lines)
+    ]
     named = [column for column in columns if keys[column] in LABEL_NAMES]
     ends = [_classes_at(table, columns), _classes_at(table, columns[::-1])[::-1]]
     if len(columns) > 256 and all(ends):  # a corner pixel takes few values too, but is mostly 0
@@ -144,7 +152,8 @@ def _classes_at(table: Table, columns: list[int]) -> list[int]:
     if len(columns) < 2:
         return []
     values = table.values[:, columns[0]]
-    if not is_whole(values).all() or not 2 <= len(np.unique(values)) <= MAX_GUESSED_CLASSES:
+    most = min(MAX_GUESSED_CLASSES, max(2, len(values) // 2))
+    if not is_whole(values).all() or not 2 <= len(np.unique(values)) <= most:
         return []
     total = values
     for count, column in enumerate(columns[1:-1], start=2):
@@ -162,7 +171,9 @@ def _numbers(table: Table, columns: list[int]) -> np.ndarray:
         row, column = strays[0][0], columns[strays[0][1]]
         text = table.texts.get(column, {}).get(row, "infinity")
         problem = f"{text!r} is not a number" if text else "the cell is empty"
-        raise DltError(f"{table.place(row, column)}: {problem}; every feature must be a number")
+        whole_column = len(values) > 1 and np.isnan(table.values[:, column]).all()
+        remedy = "remove the column or encode it as numbers" if whole_column else "correct the row"
+        raise DltError(f"{table.place(row, column)}: {problem}; {remedy}")
     return values
 
 

@@ -50,7 +50,7 @@ def _unpickle(file: BinaryIO, path: Path) -> Any:
 
 
 class _Dtype:
-    def __init__(self, code: str | bytes, *_: Any) -> None:
+    def __init__(self, code: Any, *_: Any) -> None:
         self.dtype = np.dtype(code)
         if self.dtype.kind not in "biufSUO":
             raise DltError(f"it holds an array of {self.dtype}, which is neither numbers nor text")

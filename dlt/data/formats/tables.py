@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from array import array
 from collections import Counter
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from dlt.data.schema import column_key
 from dlt.errors import DltError
 
 MAX_TABLE_BYTES = 2**30
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # by preference
 DELIMITERS = ["\t", ";", ",", "|", " "]  # by preference, where two fit equally well
 LABEL_NAMES = {"label", "labels", "class", "target", "outcome", "digit"}
 SAMPLE_ROWS = 50
@@ -60,7 +61,10 @@ def read_table(path: Path) -> Table:
         names, skipped, width = _heading([cells for _, cells in sample])
         if skipped >= len(sample):
             raise DltError(f"{path} has no rows of data")
-        decimal = decimal_mark(islice(_rows(text, delimiter), skipped, None), delimiter, str(path))
+        decimal = "."
+        if delimiter != "," or '"' in text:  # else no cell can hold a comma
+            body = islice(_rows(text, delimiter), skipped, None)
+            decimal = decimal_mark(body, delimiter, str(path))
         body = islice(_rows(text, delimiter), skipped, None)
         values, texts, lines = _parse(body, width, decimal, path)
     except csv.Error as error:
@@ -74,15 +78,17 @@ def _read_text(path: Path) -> str:
     with reading(path), open_bytes(path) as file:
         if checked_size(path) > MAX_TABLE_BYTES:
             raise DltError(f"{path} is larger than the limit of 1 GiB for a table; use .npz")
-        decoded = charset_normalizer.from_bytes(file.read(), cp_isolation=ENCODINGS).best()
-    if decoded is None:
+        readings = charset_normalizer.from_bytes(file.read(), cp_isolation=ENCODINGS, threshold=99)
+    if not readings:
         raise DltError(f"{path} is not text that dlt can read; save it as CSV in UTF-8")
-    return str(decoded)
+    # The library ranks readings by how much they look like prose, which a table is not.
+    text = str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding)))
+    return unicodedata.normalize("NFC", text)
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
     """The rows that are not blank, with their numbers."""
-    lines = (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+    lines = (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n|$)", text))
     if delimiter == " ":
         lines = (line.strip() for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)

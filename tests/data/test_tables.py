@@ -1,0 +1,164 @@
+import csv
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import dlt
+from dlt.data.formats.numerals import read_number
+
+
+def contents(data):
+    splits = (data.train, data.valid, data.test)
+    return data.class_names, [array.tolist() for split in splits for array in split.arrays]
+
+
+def numbered(rows, name, numbers):
+    return [[*name, *rows[0]], *([n, *row] for n, row in zip(numbers, rows[1:], strict=False))]
+
+
+def commas(rows):
+    return [[cell.replace(".", ",") for cell in row] for row in rows]
+
+
+def grouped(rows):
+    return [rows[0], *([a, b, f"{float(c):,.4f}", kind] for a, b, c, kind in rows[1:])]
+
+
+def one_hot(rows):
+    kinds = ["cat", "dog", "émeu"]
+    body = ([*row[:3], *(row[3] == kind for kind in kinds)] for row in rows[1:])
+    return [[*rows[0][:3], *(f"kind_{kind}" for kind in kinds)], *body]
+
+
+FORMS = {
+    "semicolons and decimal commas": (commas, {"delimiter": ";"}),
+    "decimal commas, no header": (lambda rows: commas(rows[1:]), {"delimiter": ";"}),
+    "quoted decimal commas": (commas, {}),
+    "thousands separators": (grouped, {}),
+    "tabs": (list, {"delimiter": "\t"}),
+    "spaces": (list, {"delimiter": " "}),
+    "BOM": (list, {"encoding": "utf-8-sig"}),
+    "BOM, no header": (lambda rows: rows[1:], {"encoding": "utf-8-sig"}),
+    "UTF-16": (list, {"encoding": "utf-16", "delimiter": "\t"}),
+    "Windows": (list, {"encoding": "cp1252", "lineterminator": "\r\n"}),
+    "all quoted": (list, {"quoting": csv.QUOTE_ALL}),
+    "blank lines": (lambda rows: [[], *rows[:9], [], [""] * 4, *rows[9:], []], {}),
+    "title": (lambda rows: [["Survey of 2024"], [], *rows], {}),
+    "padded title": (lambda rows: [["Survey", "", "", ""], *rows], {}),
+    "title, no header": (lambda rows: [["Survey"], *rows[1:]], {}),
+    "no header": (lambda rows: rows[1:], {}),
+    "numbers for a header": (lambda rows: [range(4), *rows[1:]], {}),
+    "label first": (lambda rows: [[row[3], *row[:3]] for row in rows], {}),
+    "one-hot labels": (one_hot, {}),
+    "trailing delimiter": (lambda rows: [[*row, ""] for row in rows], {}),
+    "pandas index": (lambda rows: numbered(rows, [""], range(150)), {}),
+    "index saved twice": (
+        lambda rows: numbered(numbered(rows, ["Unnamed: 0"], range(150)), [""], range(150)),
+        {},
+    ),
+    "R row names": (lambda rows: numbered(rows, [], range(1, 151)), {}),
+    "named index": (lambda rows: numbered(rows, ["Specimen"], range(1001, 1151)), {}),
+    "sparse ids": (lambda rows: numbered(rows, ["AnimalId"], range(0, 1500, 7)), {}),
+    "index, no header": (lambda rows: numbered(rows, [""], range(0, 1500, 7))[1:], {}),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_tables_as_people_save_them(animals, write, form):
+    change, dialect = FORMS[form]
+    data = dlt.load_dataset(write(change(animals), "saved.csv", **dialect))
+    assert contents(data) == contents(dlt.load_dataset(write(animals)))
+    assert data.n_features == 3 and data.class_names == ["cat", "dog", "émeu"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_sorted_table_matches_scikit_learn_by_default(animals, write, cli, seed):
+    path = write(animals)
+    error = cli("train", "logreg", "--data", path, "--seed", seed, "--json", "--no-plots").json
+    data = dlt.load_dataset(path, seed=seed)
+    peer = make_pipeline(StandardScaler(), LogisticRegression()).fit(*data.train.arrays)
+    assert error["test_error"] <= 1 - peer.score(*data.test.arrays) + 0.03
+
+
+def test_pixel_columns_are_images_that_lenet_trains_on(digits, write, cli):
+    x, y = digits
+    rows = np.column_stack([y, x.reshape(-1, 784)])[:200].tolist()
+    for table in (rows, [["label", *(f"pixel{i}" for i in range(784))], *rows]):
+        data = dlt.load_dataset(write(table))
+        assert (data.image_shape, data.n_classes) == ((1, 28, 28), 10)
+        assert data.train.value_range == (0, 255 / 256) and data.schema.handwriting
+    run = cli("train", "lenet", "--data", "table.csv", "--epochs", 3, "--json", "--no-plots")
+    assert run.json["test_error"] < 0.6 and "1×28×28 images" in run.err
+
+
+@pytest.mark.parametrize(
+    "row, column, cell, message",
+    [
+        (7, 1, "", "row 8, column 'tail': the cell is empty"),
+        (1, 2, "heavy", "row 2, column 'body mass': 'heavy' is not a number"),
+        (90, 0, "nan", "row 91, column 'ear': 'nan' is not"),
+        (90, 0, "1_0", "row 91, column 'ear': '1_0' is not"),
+        (90, 0, "0,5", "row 91, column 'ear': '0,5' is not"),
+        (7, 3, "", "row 8, column 'kind': the label is missing"),
+        (7, 3, "Cat", "row 8, column 'kind': 'Cat' is elsewhere spelt 'cat'"),
+        (150, 3, "Total", "row 151, column 'kind': no other row has the class 'Total'"),
+        (0, 1, "ear", "more than one column named 'ear'"),
+    ],
+)
+def test_a_bad_cell_is_named(animals, write, row, column, cell, message):
+    animals[row][column] = cell
+    with pytest.raises(dlt.DltError, match=message):
+        dlt.load_dataset(write(animals))
+
+
+def test_a_bad_first_row_is_not_taken_for_a_header(animals, write):
+    animals[1][0] = "?"
+    with pytest.raises(dlt.DltError, match="row 1, column 1: '\\?' is not a number"):
+        dlt.load_dataset(write(animals[1:]))
+
+
+def test_other_bad_tables(animals, write):
+    for rows, message in [
+        (animals[:51], "single class 'cat'"),
+        (animals[:1], "no rows of data"),
+        ([*animals, ["1", "2"]], "row 152 has 2 cells, where others have 4"),
+        ([row[:3] for row in animals], "none is plainly a label"),
+    ]:
+        with pytest.raises(dlt.DltError, match=message):
+            dlt.load_dataset(write(rows))
+
+
+def test_an_ambiguous_separator_is_not_guessed(write):
+    rows = [["mass", "kind"], *([f"{i + 1}.250", "ab"[i % 2]] for i in range(20))]
+    with pytest.raises(dlt.DltError, match="row 2: '1.250' could have a decimal mark"):
+        dlt.load_dataset(write(rows, delimiter=";"))
+
+
+@pytest.mark.parametrize("name", ["−1°", "μ", "猫", "кот", "é", "€"])
+def test_utf_8_is_never_taken_for_another_encoding(write, name):
+    rows = [["mass", "kind"], *([f"−{i}.5", [name, "b"][i % 2]] for i in range(12))]
+    assert dlt.load_dataset(write(rows)).class_names == ["b", name]
+
+
+def test_choosing_the_label(write):
+    path = write([["legs", "mass", "sick"], *([i % 3, i / 7, i % 2] for i in range(30))])
+    with pytest.raises(dlt.DltError, match="could be column 'legs' or column 'sick'.*--label"):
+        dlt.load_dataset(path)
+    with pytest.raises(dlt.DltError, match="no column 'age'; its columns are 'legs', 'mass'"):
+        dlt.load_dataset(path, label="age")
+    assert dlt.load_dataset(path, label="Sick").schema.columns == ("legs", "mass")
+    assert dlt.load_dataset(path, label="1").schema.columns == ("mass", "sick")
+    unlabelled = dlt.load_dataset(path, label="none")
+    assert (unlabelled.n_features, unlabelled.n_classes, unlabelled.train.y) == (3, 0, None)
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.floats(-1e12, 1e12), st.sampled_from([",.", ".,", " ,", "'.", "\u202f,"]))
+def test_numbers_survive_any_national_spelling(value, marks):
+    text = f"{value:,.3f}".translate(str.maketrans(",.", marks))
+    assert read_number(text, marks[1]) == float(f"{value:.3f}")
