@@ -104,8 +104,9 @@ def _emit(
 
     def run(step: int, tile: tuple[Any, ...], *arrays: np.ndarray) -> None:
         image_data, matrix, winners, pooled_data = arrays
+        kernel = (kernels.convolution_kernel, step, area, window[0], window[1] * channels, *tile)
         plan.call(
-            (kernels.convolution_kernel, step, area, window[0], window[1] * channels, *tile), tasks, cycles,
+            kernel, tasks, cycles,
             tasks, count, height * width * channels, corners, len(corners), strip,
             width * channels, n_filters,
             patches, patches.strides[0] // dtype.itemsize, maps, maps.strides[0] // dtype.itemsize,

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -42,7 +43,8 @@ def convolution_kernel(
                     values = [rival.load(width, mask) for rival in rivals]
                     best = functools.reduce(maths.maximum, values)
                     # As in Theano, every position that ties for the maximum wins.
-                    bits = sum(v.equals(best).astype("int32") << i for i, v in enumerate(values))
+                    flags = (v.equals(best).astype("int32") << i for i, v in enumerate(values))
+                    bits = functools.reduce(operator.or_, flags)
                     (pooled + (window * n + at)).store(best, mask)
                     (winners + (window * n + at)).store(bits, mask)
                 else:

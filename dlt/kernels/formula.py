@@ -54,7 +54,8 @@ def _is_elementwise(node: theano.Apply | None) -> bool:
 
 def fuse(node: theano.Apply, static: set[Tensor]) -> Tensor | None:
     """A `Formula` for `node` and the elementwise nodes that feed nothing else."""
-    reduces = isinstance(node.op, CAReduce) and _operation(node) in REDUCTIONS
+    plain = isinstance(node.op, CAReduce) and not isinstance(node.op, theano.tensor.Mean)
+    reduces = plain and _operation(node) in REDUCTIONS
     if not reduces and not _is_elementwise(node):
         return None
     result = node.outputs[0]

@@ -57,7 +57,7 @@ def formula_kernel(
     def trace(task: Lanes, share: Lanes, *rest: Any) -> None:
         sizes, arrays = rest[:n_axes], rest[n_axes:]
         out, *inputs = (arrays[at : at + n_axes + 1] for at in range(0, len(arrays), n_axes + 1))
-        bounds = [(0, size) for size in sizes]
+        bounds: list[tuple[Any, Any]] = [(0, size) for size in sizes]
         if loops.kept or not loops.along:
             axis = 0 if loops.kept else -1
             bounds[axis] = (task * share, ((task + 1) * share).apply("smin", sizes[axis]))

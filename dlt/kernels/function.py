@@ -93,8 +93,10 @@ class KernelFunction:
         return executable
 
     def _rebind(self, arguments: Sequence[np.ndarray]) -> tuple[list, _Executable | None]:
+        settled = {id(array) for array in self._latest[1]} if self._latest else set()
         for cell in self._movable:
-            cell[0] = well_laid_out(np.asarray(cell[0]))
+            if id(cell[0]) not in settled:
+                cell[0] = well_laid_out(np.asarray(cell[0]))
         state = list(map(_content, self._cells))
         arrays = [*arguments, *state]
         if [(array.dtype, array.ndim) for array in arguments] != self._types:

@@ -7,8 +7,7 @@ share one native signature, `void(int64 *arguments, int64 task)`, so a list of c
 
 import functools
 import hashlib
-import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -17,40 +16,56 @@ import numba
 import numpy as np
 from numba import types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 from dlt.engine.repairs import announce_compiling
 
 import theano
 
-Kernel = tuple[Hashable, ...]  # a factory, then its arguments
+Kernel = tuple[Any, ...]  # a factory, then its arguments
+SIGNATURE = (types.CPointer(types.int64), types.int64), types.void
 
 # Kernels raise no exceptions and allocate nothing.
 helper = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
-_lock = threading.Lock()
+
+class _Cache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first import its whole library, which is slow and no kernel needs.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 @functools.cache
-def compile_kernel(kernel: Kernel, pointers: tuple[str | None, ...]) -> Any:
-    """The `numba.cfunc` for `kernel`. `pointers` has each argument's dtype, None for integers."""
-    factory: Any
+def compile_kernel(kernel: Kernel, pointers: tuple[str | None, ...]) -> CFunc:
+    """`kernel` as machine code. `pointers` has each argument's dtype, or None for an integer."""
     factory, *settings = kernel
-    digest = hashlib.sha256(repr((settings, pointers, _source_digest())).encode()).hexdigest()
+    names = [getattr(part, "__name__", part) for part in kernel]
+    digest = hashlib.sha256(repr((names, pointers, _source_digest())).encode()).hexdigest()
     # Numba's cache goes by name and cannot hash a closure, so each variant gets its own name,
     # and finds its body among its globals.
-    body = helper(factory(*settings))
-    names = {"__name__": __name__, "body": body, "unpack": _unpacker(pointers)}
-    entry = FunctionType(_entry.__code__, names)
+    scope = {
+        "__name__": __name__,
+        "body": helper(factory(*settings)),
+        "unpack": _unpacker(pointers),
+    }
+    entry = FunctionType(_entry.__code__, scope)
     entry.__qualname__ = f"{factory.__name__}_{digest[:24]}"
-    with _lock:
+    compiled = CFunc(entry, SIGNATURE, locals={}, options={"error_model": "numpy"})
+    with global_compiler_lock:
         elsewhere = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(Path(theano.config.compiledir, "dlt_kernels"))
         try:
-            signature = types.void(types.CPointer(types.int64), types.int64)
-            return numba.cfunc(signature, cache=True, error_model="numpy")(entry)
+            compiled._cache = _Cache(entry)
         finally:
             numba.config.CACHE_DIR = elsewhere
+    compiled.compile()
+    return compiled
 
 
 def _entry(table: Any, task: int) -> None:

@@ -59,7 +59,7 @@ def padded_shape(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
 
 def _array_in(memory: np.ndarray, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     offset = -memory.ctypes.data % LINE_BYTES
-    padded = np.ndarray(padded_shape(shape, dtype.itemsize), dtype, memory, offset)
+    padded: np.ndarray = np.ndarray(padded_shape(shape, dtype.itemsize), dtype, memory, offset)
     return padded[:, : shape[1]] if len(shape) == 2 else padded
 
 
@@ -177,7 +177,8 @@ class Plan:
     def table(self) -> np.ndarray:
         """The calls as `team` reads them. The caller keeps the sources' addresses at its end."""
         start = team.HEADER_WORDS + team.CALL_WORDS * len(self._calls)
-        calls, words, patches = [], [], []
+        calls, patches = [], []
+        words: list[int] = []
         for function, tasks, arguments in self._calls:
             calls += [function, start + len(words), tasks]
             for argument in arguments:

@@ -10,6 +10,7 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels.formula import apply_steps, copy, stretched, with_contiguous_rows
 from dlt.kernels.formula_kernel import Step
+from dlt.kernels.native import Kernel
 from dlt.kernels.plan import (
     WORTH_SHARING,
     Plan,
@@ -116,15 +117,6 @@ def tile_shape(m: int, n: int, dtype: Any) -> tuple[int, int]:
     return height, vectors * lanes
 
 
-def _is_halved(a: np.ndarray, b: np.ndarray) -> bool:
-    """Whether to cut the sums in two. The shapes alone decide, since it affects rounding."""
-    (m, depth), n = a.shape, b.shape[1]
-    largest_is_cut = n > m or not is_contiguous(a, 1)
-    return (
-        largest_is_cut and depth >= max(64, 8 * min(m, n)) and m * n * depth >= 16 * WORTH_SHARING
-    )
-
-
 @emits(Product)
 def _emit(
     plan: Plan, node: theano.Apply, alpha: np.ndarray, a: np.ndarray, b: np.ndarray, *addend: Any
@@ -132,61 +124,73 @@ def _emit(
     shape = a.shape[:-1] + b.shape[1:]
     if a.shape[-1] != b.shape[0] or not a.size or not b.size:
         raise Unsupported
-    z = stretched(node.inputs[3], addend[0], shape) if addend else None
-    decay = addend[1] if addend else alpha
-    out = plan.in_place(shape, [] if z is None else [z], [a, b])
+    z = [stretched(node.inputs[3], addend[0], shape)] if addend else []
+    out = plan.in_place(shape, z, [a, b])
     out = plan.empty(shape, a.dtype) if out is None else out
 
     if b.ndim == 1:
         a, b = b, a.T if a.ndim == 2 else a[:, None]  # a vector of results is always a row
-    a, c = np.atleast_2d(a, out)
-    z = c if z is None else with_contiguous_rows(plan, np.atleast_2d(z))
-    if b.shape[1] < vector_length(a.dtype) and not is_contiguous(a, 1) and _is_halved(b.T, a.T):
-        # A narrow result would leave lanes idle, and adding the halves turns it back for free.
-        a, b, c, z = b.T, a.T, c.T, z.T
-    (m, depth), n = a.shape, b.shape[1]
-
-    kernel: tuple[Any, ...]
-    # Transposing B pays once many rows share the cost, or the dot products would be short.
-    if is_contiguous(b, 0) and depth >= 64 and (m < 256 or n == 1):
-        a, b_stride = with_contiguous_rows(plan, a), strides(b)[1]
-        height, _ = tile = (1, 8) if m == 1 else (REGISTERS // 6, 4)
-        kernel = (product_kernel, dotted_product, *tile)
-    else:
-        b = with_contiguous_rows(plan, b)
-        a = a if is_contiguous(a, 0) or is_contiguous(a, 1) else copy(plan, a)
-        b_stride = strides(b)[0]
-        height, _ = tile = tile_shape(m, n, a.dtype)
-        kernel = (product_kernel, tiled_product, *tile, not is_contiguous(a, 1))
-
-    cycles = (m * depth / 2 + m + depth) * math.ceil(n / vector_length(a.dtype))
-    tasks = task_count(cycles)
-    # The threads divide the largest operand, so that each finds its part still in its own cache.
-    dotted = kernel[1] is dotted_product
-    terms, parts = cut(depth, 1 + (not dotted and _is_halved(a, b)), SHARE_UNIT)
-    if m < min(n, 64):
-        rows, (columns, across) = m, cut(n, tasks // parts, SHARE_UNIT if dotted else 128)
-        down = 1
-    else:
-        (rows, down), columns, across = cut(m, tasks // parts, height), n, 1
-
-    def multiply(into: np.ndarray, has_z: bool) -> None:
-        plan.call(
-            kernel, parts * down * across, cycles, rows, down, columns, across, terms, m, n, depth,
-            alpha, a, *strides(a), b, b_stride, into, strides(into)[0],
-            int(has_z), z, strides(z)[0], decay,
-        )  # fmt: skip
-
-    if parts == 1:
-        multiply(c, bool(addend))
+    a, c, *z = np.atleast_2d(a, out, *z)
+    a, b = (x if is_contiguous(x, 0) or is_contiguous(x, 1) else copy(plan, x) for x in (a, b))
+    if not _is_halved(a, b):
+        _multiply(plan, alpha, a, b, c, *(with_contiguous_rows(plan, x) for x in z), *addend[1:])
         return [out]
-    halves = plan.empty((2 * m, n), a.dtype)
-    multiply(halves, False)
-    inputs, operations = [halves[:m], halves[m:], z], [("Add", (0, 1))]
-    if addend and (plan.buffer_of(decay) or decay):
-        inputs.append(np.broadcast_to(decay, c.shape))
+
+    if b.shape[1] < vector_length(a.dtype) and not is_contiguous(a, 1):
+        # A narrow result would leave lanes idle, and adding the halves turns it back for free.
+        a, b, c, z = b.T, a.T, c.T, [x.T for x in z]
+    halves = plan.empty((2 * len(c), c.shape[1]), c.dtype)
+    _multiply(plan, alpha, a, b, halves)
+    inputs, operations = [*np.split(halves, 2), *z], [("Add", (0, 1))]
+    if addend and (plan.buffer_of(addend[1]) or addend[1]):  # a decay that may not be zero
+        inputs.append(np.broadcast_to(addend[1], c.shape))
         operations += [("Mul", (2, 3)), ("Add", (4, 5)), ("Add", (2, 6))]
     elif addend:
         operations.append(("Add", (2, 3)))
     apply_steps(plan, tuple(Step(name, c.dtype.name, xs) for name, xs in operations), c, inputs)
     return [out]
+
+
+def _is_dotted(a: np.ndarray, b: np.ndarray) -> bool:
+    """Transposing B pays once many rows share the cost, or if dot products would be short."""
+    return is_contiguous(b, 0) and len(b) >= 64 and (len(a) < 256 or b.shape[1] == 1)
+
+
+def _is_halved(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether to cut the sums in two, so that each thread keeps to its half of a large operand.
+
+    The shapes alone decide, not the number of threads, because it affects the rounding.
+    """
+    (m, depth), n = a.shape, b.shape[1]
+    small_result = depth >= max(64, 8 * min(m, n)) and m * n * depth >= 16 * WORTH_SHARING
+    return small_result and (n > m or not is_contiguous(a, 1)) and not _is_dotted(a, b)
+
+
+def _multiply(
+    plan: Plan, alpha: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray, *addend: np.ndarray
+) -> None:
+    """Add the call. If `c` has twice the rows of `a`, each half of it gets half of the sums."""
+    (m, depth), n = a.shape, b.shape[1]
+    kernel: Kernel
+    if dotted := len(c) == m and _is_dotted(a, b):
+        a, b_stride = with_contiguous_rows(plan, a), strides(b)[1]
+        height, _ = tile = (1, 8) if m == 1 else (REGISTERS // 6, 4)
+        kernel = (product_kernel, dotted_product, *tile)
+    else:
+        b = with_contiguous_rows(plan, b)
+        b_stride = strides(b)[0]
+        height, _ = tile = tile_shape(m, n, a.dtype)
+        kernel = (product_kernel, tiled_product, *tile, not is_contiguous(a, 1))
+
+    cycles = (m * depth / 2 + m + depth) * math.ceil(n / vector_length(a.dtype))
+    terms, parts = cut(depth, len(c) // m, SHARE_UNIT)
+    tasks = task_count(cycles) // parts
+    few_rows = m < min(n, 64)
+    rows, down = cut(m, 1 if few_rows else tasks, height)
+    columns, across = cut(n, tasks if few_rows else 1, SHARE_UNIT if dotted else 128)
+    z, decay = addend or (c, alpha)
+    plan.call(
+        kernel, parts * down * across, cycles, rows, down, columns, across, terms, m, n, depth,
+        alpha, a, *strides(a), b, b_stride, c, strides(c)[0],
+        int(bool(addend)), z, strides(z)[0], decay,
+    )  # fmt: skip

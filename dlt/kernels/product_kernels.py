@@ -32,8 +32,8 @@ from dlt.kernels.simd import (
 DEPTH_BLOCK = 1024  # terms of each sum taken in one pass, so that a panel of B stays in cache
 TILES_PER_BLOCK = 32  # tiles that share each panel of B while it is there
 LIST_LENGTH = DEPTH_BLOCK + 32  # a count, the indices, and room to store a whole vector
-SMALL_OPERAND = 2**15
-SMALL_B = 12_000
+SMALL_OPERAND = 2**15  # numbers
+SMALL_B = 12_000  # numbers; these fit the first-level cache
 DENSE_STREAK = 15  # tiles to take as free of zeros after meeting one that is
 
 
@@ -203,12 +203,13 @@ def dotted_product(height: int, width: int) -> Any:
 @traced
 def _prefetch(matrix: Pointer, rows: Lanes, stride: Lanes, columns: Lanes) -> None:
     """Ask for all of a small operand at once: it is often in another core's cache."""
-    with when(rows * columns <= SMALL_OPERAND), loop(0, rows) as row:
-        with loop(0, columns, 64 // matrix.dtype.itemsize) as column:
-            (matrix + (row * stride + column)).prefetch()
+    small, line = rows * columns <= SMALL_OPERAND, 64 // matrix.dtype.itemsize
+    with when(small), loop(0, rows) as row, loop(0, columns, line) as column:
+        (matrix + (row * stride + column)).prefetch()
 
 
 def product_kernel(make_multiply: Callable[..., Any], *tile: int) -> Callable[..., None]:
+    """A task takes `rows` × `columns` of C, and `terms` of each sum."""
     multiply, dotted = make_multiply(*tile), make_multiply is dotted_product
 
     def kernel(
@@ -221,7 +222,7 @@ def product_kernel(make_multiply: Callable[..., Any], *tile: int) -> Callable[..
         rows, columns, terms = min(rows, m - i), min(columns, n - j), min(terms, depth - k)
         a = shifted(a, i * a_row + k * a_depth)
         b = shifted(b, j * b_stride if dotted else k * b_stride + j)
-        if down * across * (1 + (terms < depth)) > 1:
+        if down * across > 1 or terms < depth:
             if a_depth > 1:
                 _prefetch(a, terms, a_depth, rows)
             else:

@@ -17,17 +17,14 @@ from dlt.kernels.product import Product, fold
 import theano
 import theano.tensor as T
 from theano.compile.ops import Shape, Shape_i
-from theano.gof import FunctionGraph, MergeOptimizer, Query
+from theano.gof import FunctionGraph, MergeOptimizer
 
 # Theano simplifies and stabilises the mathematics. How to compute it is decided here.
-SIMPLIFY = Query(
-    include=["fast_run"],
-    exclude=[
-        *("cxx_only", "BlasOpt", "fusion", "inplace", "gpuarray", "AbstractConvCheck"),
-        *("conv_gemm", "local_conv2d_cpu", "local_reshape_lift"),
-        *("local_conv2d_gradweight_cpu", "local_conv2d_gradinputs_cpu"),
-    ],
-)
+LEFT_TO_KERNELS = [
+    *("cxx_only", "BlasOpt", "fusion", "inplace", "gpuarray", "AbstractConvCheck"),
+    *("conv_gemm", "local_conv2d_cpu", "local_reshape_lift"),
+    *("local_conv2d_gradweight_cpu", "local_conv2d_gradinputs_cpu"),
+]
 DTYPES = {"bool", "float32", "float64", *T.integer_dtypes}
 
 
@@ -49,9 +46,10 @@ def rewrite(graph: Graph) -> Program | None:
     fgraph = FunctionGraph([*graph.inputs, *graph.state], [*graph.outputs, *graph.updates.values()])
     if not all(isinstance(source.type, T.TensorType) for source in fgraph.inputs):
         return None
+    simplify = theano.compile.get_default_mode().excluding(*LEFT_TO_KERNELS).optimizer
     # Without a compiler, Theano folds constants in Python instead of building C for each.
     with theano.change_flags(cxx="", compute_test_value="off"):
-        theano.compile.optdb.query(SIMPLIFY).optimize(fgraph)
+        simplify.optimize(fgraph)
         fgraph = FunctionGraph(fgraph.inputs, fgraph.outputs)
         for rule in (expand, fuse_convolution, lambda node: _listed(fold(node))):
             _apply(rule, fgraph)
@@ -59,10 +57,10 @@ def rewrite(graph: Graph) -> Program | None:
         static = _static(fgraph)
         _apply(lambda n: None if n.outputs[0] in static else _listed(fuse(n, static)), fgraph)
 
-    for node in fgraph.apply_nodes:
-        has_kernel = type(node.op) in EMITTERS and all(v.dtype in DTYPES for v in node.outputs)
-        if not has_kernel and node.outputs[0] not in static:
-            return None
+    if any(type(n.op) not in EMITTERS and n.outputs[0] not in static for n in fgraph.apply_nodes):
+        return None
+    if any(getattr(variable, "dtype", "") not in DTYPES for variable in fgraph.variables - static):
+        return None
     n_outputs = len(graph.outputs)
     places = [len(graph.inputs) + position for position in graph.updates]
     updates = dict(zip(places, fgraph.outputs[n_outputs:], strict=True))

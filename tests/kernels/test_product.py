@@ -6,7 +6,7 @@ import dlt  # noqa: F401
 import theano.tensor as T
 
 # Single rows, ragged tiles, more than one block of depth, and enough work for several threads.
-SHAPES = [(1, 784, 500), (20, 784, 500), (7, 1, 70), (61, 1100, 10), (300, 70, 131)]
+SHAPES = [(1, 784, 500), (20, 784, 500), (7, 1, 70), (61, 1100, 10), (784, 600, 10), (300, 70, 131)]
 
 
 def sparse(rng, shape, density, dtype="float32"):
@@ -23,6 +23,21 @@ def test_every_layout_and_density(agrees, rng, dtype, shapes):
         for density in (0, 0.05, 1)
     ]
     agrees([a, a_t, b, b_t], outputs, cases, atol=2e-4 if dtype == "float32" else 1e-12)
+
+
+def test_random_shapes_and_views(agrees, rng):
+    a, b, z, decay = T.fmatrix(), T.fmatrix(), T.fmatrix(), T.fscalar()
+
+    def view(rows, columns):
+        """Rows or columns contiguous, or neither, forwards or backwards."""
+        step, flip = rng.choice([1, 1, 2, -1]), rng.random() < 0.5
+        shape = (columns, rows) if flip else (rows, columns)
+        array = sparse(rng, (shape[0], shape[1] * abs(step)), rng.choice([0.1, 1]))[:, ::step]
+        return array.T if flip else array
+
+    sizes = rng.choice([1, 3, 10, 70, 610], (40, 3))
+    cases = [[view(m, k), view(k, n), view(m, n), sparse(rng, (), 0.5)] for m, k, n in sizes]
+    agrees([a, b, z, decay], [z + decay * z - 3 * T.dot(a, b)], cases, atol=5e-4)
 
 
 def test_vectors(agrees, rng):
