@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
 
     if args.out and args.out.exists():
         raise DltError(f"{args.out} exists already; remove it or choose another name")
-    model = dlt.load(args.model / "model.npz" if args.model.is_dir() else args.model)
+    model = dlt.load(args.model)
     if not isinstance(model, SoftmaxClassifier):
         raise DltError(f"{args.model} holds a {type(model).__name__}, which predicts no labels")
     schema = model.schema or Schema(model.n_in)

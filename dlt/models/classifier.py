@@ -32,6 +32,7 @@ class SoftmaxClassifier(Model):
 
     @property
     def n_classes(self) -> int:
+        """How many outputs the softmax has."""
         return self.settings["n_classes"]
 
     @property

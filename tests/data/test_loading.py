@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dlt
-from dlt.data.loading import load_test_split
 from dlt.data.splitting import plan_splits
 
 
@@ -161,16 +160,16 @@ def test_other_classes_are_refused(load):
 
 def test_test_rows_are_prepared_as_the_models_were(animals, write, frame):
     data = dlt.load_dataset(write(animals), seed=5)
-    same = load_test_split(write([row[::-1] for row in animals]), data.schema)
+    same = dlt.load_test_split(write([row[::-1] for row in animals]), data.schema)
     for ours, theirs in zip(same.arrays, data.test.arrays, strict=True):
         np.testing.assert_array_equal(ours, theirs)
 
     model = fit(data)
-    dogs = load_test_split(write([animals[0], *animals[51:101]]), model.schema)
+    dogs = dlt.load_test_split(write([animals[0], *animals[51:101]]), model.schema)
     wrong = np.mean(model.predict(frame[50:100]) != "dog")
     assert len(dogs) == 50 and dlt.evaluate(model, dogs) == pytest.approx(wrong)
     with pytest.raises(dlt.DltError, match="has the label 'fox'"):
-        load_test_split(write([animals[0], [1, 2, 3, "fox"]]), model.schema)
+        dlt.load_test_split(write([animals[0], [1, 2, 3, "fox"]]), model.schema)
 
 
 def test_a_schema_survives_json_and_damage_is_noticed(animals, write):
