@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dlt.compiler import compile_graph
+from dlt.data.split import Split
 from dlt.engine.device import Tensor, Updates, shared_floats
 from dlt.errors import random_seed, whole_number
 from dlt.layers import Layer, through
@@ -73,7 +74,7 @@ class RBM(TiedWeights):
         return Objective([data], cost, self.params, score, logged, updates, self.accept)
 
     def sample(
-        self, start: ArrayLike, n_samples: int = 1, steps: int = 1000, seed: int = 0
+        self, start: ArrayLike | Split, n_samples: int = 1, steps: int = 1000, seed: int = 0
     ) -> np.ndarray:
         """Visible means, (n_samples, rows, n_visible), taken `steps` Gibbs steps apart.
 

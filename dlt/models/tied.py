@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dlt.data.arrays import finite_range
+from dlt.data.split import Split
 from dlt.engine.device import Shared, Tensor, shared_floats
 from dlt.errors import random_seed, whole_number
 from dlt.layers import Dense, hidden_layer
@@ -48,15 +49,15 @@ class TiedWeights(Model):
         """The visible means after one pass up and down, (rows, n_visible)."""
         return T.nnet.sigmoid(self.visible_scores(self.hidden_means(v)))
 
-    def encode(self, x: ArrayLike) -> np.ndarray:
+    def encode(self, x: ArrayLike | Split) -> np.ndarray:
         """Hidden activations, (rows, n_hidden), for an array of shape (rows, n_visible)."""
         return self._apply("hidden_means", x)
 
-    def reconstruct(self, x: ArrayLike) -> np.ndarray:
+    def reconstruct(self, x: ArrayLike | Split) -> np.ndarray:
         """The model's copy, (rows, n_visible), of an array of that shape."""
         return self._apply("reconstruction", x)
 
-    def _rows(self, x: ArrayLike) -> np.ndarray:
+    def _rows(self, x: ArrayLike | Split) -> np.ndarray:
         rows = super()._rows(x)
         if len(rows):
             self._check_range(*finite_range(rows, "the input", theano.config.floatX), "the input")
