@@ -58,10 +58,11 @@ print(theano.function([x], sums)([1, 2, 3]).tolist())
 
 
 @pytest.mark.parametrize(
-    "kernels, options", [("on", "logreg"), ("off", "logreg"), ("off", "lenet --filters 2")]
+    "kernels, options",
+    [("on", "logreg"), ("off", "logreg"), ("on", "lenet --filters 4,4 --hidden 16")],
 )
 def test_training_runs_without_a_compiler_and_says_so(python, few_digits, kernels, options):
-    arguments = *options.split(), "--data", few_digits, "--learning-rate", 0.05, "--epochs", 2
+    arguments = *options.split(), "--data", few_digits, "--learning-rate", 0.05, "--epochs", 4
     outcome = python(
         "-m", "dlt", "train", *arguments, "--json", "--no-plots", flags="cxx=", DLT_KERNELS=kernels
     )
@@ -89,3 +90,10 @@ loaded = "scipy.stats" in sys.modules or "scipy.signal" in sys.modules
 print(json.dumps([loaded, theano.scalar.basic_scipy.Chi2SF.st_impl(1.0, 2)]))
 """
     assert python("-c", program).json == [False, pytest.approx(np.exp(-0.5))]
+
+
+def test_theanos_python_convolution_finds_scipy():
+    images, filters = np.float32(np.random.RandomState(0).rand(2, 1, 1, 3, 3))
+    convolution = T.nnet.abstract_conv.AbstractConv2d()
+    result = convolution.conv(images, filters, mode="valid")
+    assert result.item() == pytest.approx(np.sum(images * filters[..., ::-1, ::-1]))
