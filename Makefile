@@ -14,7 +14,8 @@ PYTHON = $(VENV)/bin/python
 # Theano needs Python 3.10 or 3.11. Given any other, uv finds or fetches 3.11.
 SUITS_THEANO = import sys; sys.exit(sys.version_info[:2] not in [(3, 10), (3, 11)])
 UV := $(shell command -v uv)
-INSTALL = $(if $(UV),$(UV) pip install --compile-bytecode --python $(PYTHON),$(PYTHON) -m pip install)
+PIP = $(if $(UV),$(UV) pip install --compile-bytecode --python $(PYTHON),$(PYTHON) -m pip install)
+INSTALL = $(PIP) --quiet --config-settings editable_mode=compat --editable
 
 .PHONY: train test notebook lint setup
 
@@ -45,12 +46,12 @@ $(VENV)/.created:
 
 $(VENV)/.installed: setup.py | $(VENV)/.created
 	@echo "Installing dlt and what it needs into $(VENV)"
-	@$(INSTALL) --quiet --editable .
+	@$(INSTALL) .
 	@touch $@
 
 $(VENV)/.with-%: $(VENV)/.installed
 	@echo "Installing the $* extra into $(VENV)"
-	@$(INSTALL) --quiet --editable ".[$*]"
+	@$(INSTALL) ".[$*]"
 	@touch $@
 
 include gpu.mk
