@@ -27,7 +27,7 @@ setup(
         "scipy>=1.11,<1.18",
         "scipy-openblas32>=0.3.27",
         "setuptools<81",  # theano.scan imports pkg_resources
-        "numba>=0.62,<0.69",
+        "numba>=0.68,<0.69",  # dlt/kernels/native.py builds on its cache
         "charset-normalizer>=3",
         "filelock>=3.12",
         "matplotlib>=3.8",

@@ -38,7 +38,7 @@ MODELS_OF_DISK_SPACE = 11
 class RunFolder:
     """The folder at `path`, for the run whose data and settings `identity` states.
 
-    After `reopen`, `result` is set if that run has finished, and `checkpoint` if it has begun.
+    `checkpoint` is set once that run has begun, and `result` once it has finished.
     """
 
     def __init__(self, path: Path, identity: dict[str, Any]) -> None:
@@ -98,6 +98,7 @@ class RunFolder:
     def finish(self, result: dict[str, Any]) -> None:
         """Mark the run as finished, which makes its checkpoint needless."""
         self._write(RESULT, to_json({"run": self._identity, **result}))
+        self.result = result
         self.abandon()
 
     def abandon(self) -> None:
@@ -143,6 +144,7 @@ def open_folder(
             partial.unlink()
         if folder.result is None:
             folder.require_space(experiment.model)
+        del experiment  # this frame outlives the caller's need for the data
         yield folder
     finally:
         lock.release()

@@ -1,9 +1,8 @@
 """Carries out `dlt train`: trains, saves, and reports, whatever ends the run."""
 
-import argparse
 from typing import Any
 
-from dlt.cli.folder import RunFolder, open_folder
+from dlt.cli.folder import RunFolder
 from dlt.cli.output import percent, say
 from dlt.cli.signals import StopSignals
 from dlt.data.split import Split
@@ -18,27 +17,20 @@ from dlt.training.minibatches import usable_rows
 from dlt.training.scoring import evaluate
 
 
-def train_and_report(experiment: Experiment, args: argparse.Namespace) -> int:
-    """Run or resume `experiment` in its folder, and return the exit status."""
-    with open_folder(experiment, args.out, args.resume, builtin=args.data is None) as folder:
-        say(experiment.data.describe())
-        for note in experiment.notes:
-            say(note)
-        say(f"{experiment.model} on {describe_device()}, in {folder.path}")
-        if folder.result:
-            say("this run has already finished")
-        with StopSignals() as signals:
-            result = folder.result or _train(experiment, folder, signals)
-        print(to_json(result) if args.json else _summary(result, experiment), flush=True)
-        if result["interrupted"]:
-            say("interrupted; the best model so far is saved. Add --resume to carry on.")
-        if result["interrupted"] or signals.received:
-            return signals.exit_status
-        if not args.no_plots:
-            from dlt.cli.pictures import draw_pictures  # Matplotlib is slow to load
-
-            draw_pictures(experiment, result, folder)
-    return 0
+def train_and_report(experiment: Experiment, folder: RunFolder, as_json: bool) -> int:
+    """Run or resume `experiment` in its `folder`, and return the exit status."""
+    say(experiment.data.describe())
+    for note in experiment.notes:
+        say(note)
+    say(f"{experiment.model} on {describe_device()}, in {folder.path}")
+    if folder.result:
+        say("this run has already finished")
+    with StopSignals() as signals:
+        result = folder.result or _train(experiment, folder, signals)
+    print(to_json(result) if as_json else _summary(result, experiment), flush=True)
+    if result["interrupted"]:
+        say("interrupted; the best model so far is saved. Add --resume to carry on.")
+    return signals.exit_status if result["interrupted"] or signals.received else 0
 
 
 def _train(experiment: Experiment, folder: RunFolder, signals: StopSignals) -> dict[str, Any]:

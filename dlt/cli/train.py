@@ -96,9 +96,18 @@ def run(args: argparse.Namespace) -> int:
     else:
         data = dlt.load_dataset(args.data, args.label, args.seed or 0, args.chunk_rows)
 
+    from dlt.cli.folder import open_folder
     from dlt.cli.run import train_and_report
 
-    return train_and_report(dlt.Experiment(args.chapter, data, **given), args)
+    experiment, test = dlt.Experiment(args.chapter, data, **given), data.test
+    with open_folder(experiment, args.out, args.resume, builtin=args.data is None) as folder:
+        status = train_and_report(experiment, folder, args.json)
+        del experiment, data  # the training rows make room for Matplotlib
+        if status == 0 and not args.no_plots:
+            from dlt.cli.pictures import draw_pictures
+
+            draw_pictures(folder, test)
+    return status
 
 
 def load_builtin(args: argparse.Namespace) -> "Dataset":

@@ -1,12 +1,12 @@
 """The training loop, for every model and for graphs of your own."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import closing
 
-import numpy as np
-
 from dlt.data.split import Split
+from dlt.engine.device import all_finite
 from dlt.errors import DivergenceError, DltError, one_of, random_seed, real_number, whole_number
 from dlt.objective import Objective
 from dlt.training.descent import Descent, MinibatchDescent
@@ -19,6 +19,7 @@ from dlt.training.state import LoopState, copy_values, set_values
 from dlt.training.updates import UPDATE_RULES
 
 OPTIMIZERS = [*UPDATE_RULES, "cg"]
+DEFAULT_RATES = {"sgd": 0.1, "momentum": 0.01, "adam": 0.001, "cg": 1.0}  # cg ignores its rate
 
 
 def train(
@@ -26,7 +27,7 @@ def train(
     train: Split,
     valid: Split | None = None,
     *,
-    learning_rate: float = 0.1,
+    learning_rate: float | None = None,
     batch_size: int = 100,
     epochs: int | None = None,
     patience: int | None = 5000,
@@ -44,6 +45,7 @@ def train(
     With `valid`, training stops early and leaves the parameters that validated best.
     Ctrl-C does the same. Without it, training runs for all its epochs.
 
+    learning_rate: by default 0.1 for sgd, 0.01 for momentum and 0.001 for adam.
     batch_size: rows per step; 1 is stochastic descent, `len(train)` is full-batch descent.
     epochs:     the most passes over the data; by default 1000 with `valid` and 15 without.
     patience:   steps to take at least; progress on `valid` extends it. With None, all the
@@ -59,6 +61,8 @@ def train(
         raise DltError(f"train takes an Objective, such as model.objective(), not {objective!r}")
     for split in [train] if valid is None else [train, valid]:
         check_split(objective, split)
+    if learning_rate is None:
+        learning_rate = DEFAULT_RATES[one_of("the optimizer", optimizer, OPTIMIZERS)]
     if epochs is None:
         epochs = 15 if valid is None else 1000
     check_settings(learning_rate, batch_size, epochs, patience, optimizer, seed)
@@ -107,9 +111,6 @@ def train(
             state.history.interrupted = True
         finally:
             set_values(objective.params, state.kept)
-    # No cost has yet been computed from the parameters of the last step.
-    for param in objective.params:
-        _require_finite("a parameter", param.get_value(borrow=True), state)
     return state.history
 
 
@@ -127,7 +128,7 @@ def _descend(state: LoopState, descent: Descent, count: int) -> None:
     started = time.perf_counter()
     cost, rows = descent.take_steps(state.steps, count)
     state.seconds += time.perf_counter() - started
-    _require_finite("the cost", cost, state)
+    _require_finite("the cost", math.isfinite(cost), state)
     state.steps += count
     state.cost_sum += cost * rows
     state.rows += rows
@@ -137,9 +138,11 @@ def _record(state: LoopState, objective: Objective, scorer: Scorer | None, stage
     """Validate, keep the parameters if they are the best so far, and add to the history."""
     error = scorer() if scorer else None
     if error is not None:
-        _require_finite("the validation score", error, state)
+        _require_finite("the validation score", math.isfinite(error), state)
     if error is None or not state.stopping or state.stopping.observe(state.steps - 1, error):
-        state.kept = copy_values(objective.params)
+        values = copy_values(objective.params)
+        _require_finite("a parameter", all(map(all_finite, values)), state)
+        state.kept = values
     epoch, cost = state.history.epochs_run, state.cost_sum / state.rows
     record = Record(stage, epoch, state.steps, cost, error, state.seconds)
     state.history.records.append(record)
@@ -147,8 +150,8 @@ def _record(state: LoopState, objective: Objective, scorer: Scorer | None, stage
     return record
 
 
-def _require_finite(what: str, value: float | np.ndarray, state: LoopState) -> None:
-    if not np.isfinite(value).all():
+def _require_finite(what: str, finite: bool, state: LoopState) -> None:
+    if not finite:
         raise DivergenceError(
             f"training diverged in epoch {state.history.epochs_run}: {what} is not finite; "
             "lower the learning rate or scale the inputs down"

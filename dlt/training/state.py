@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from dlt.engine.device import Shared
+from dlt.engine.device import Shared, snapshot
 from dlt.errors import DltError
 from dlt.training.early_stopping import EarlyStopping
 from dlt.training.history import History
@@ -37,7 +37,7 @@ class LoopState:
 
 def copy_values(variables: Sequence[Shared]) -> list[Any]:
     """A copy of each variable's value. On a GPU, the copies stay there."""
-    return [variable.get_value(return_internal_type=True) for variable in variables]
+    return [snapshot(variable) for variable in variables]
 
 
 def set_values(variables: Sequence[Shared], values: Sequence[Any]) -> None:
