@@ -16,7 +16,7 @@ from dlt.models.lenet import LeNet
 from dlt.models.logreg import LogisticRegression
 from dlt.models.mlp import MLP
 from dlt.models.sda import SdA
-from dlt.training.loop import check_settings, train
+from dlt.training.loop import DEFAULT_RATES, check_settings, train
 
 import theano
 
@@ -30,7 +30,6 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 LEAST_EPOCHS, LEAST_STEPS = 15, 1000
-RATES = {"sgd": 0.1, "momentum": 0.01, "adam": 0.001, "cg": 1.0}  # cg finds its own
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -44,7 +43,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
     activation:          "tanh", "sigmoid" or "relu", for mlp and lenet.
     filters:             the number of filters in each of lenet's convolutions.
     image_shape:         lenet's (channels, height, width); by default a grey square.
-    learning_rate:       by default 0.1 for sgd, 0.01 for momentum and 0.001 for adam.
     epochs:              by default 15, or enough for 1,000 steps where the data is small.
     pretrain_epochs:     epochs for each layer of sda and dbn, at `pretrain_rate`.
     validation_fraction: the share of the rows to hold out for early stopping; 0 for none.
@@ -109,9 +107,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         objective, settings = model.objective(self.l1, self.l2), self._settings(len(rows), seed)
         settings |= {"shuffle": self.shuffle, "progress": False}
         if isinstance(model, SdA | DBN) and self.pretrain_epochs:
-            plain = settings | {"optimizer": "sgd", "learning_rate": self.pretrain_rate}
+            plain = settings.copy()
+            plain.update(
+                optimizer="sgd", learning_rate=self.pretrain_rate, epochs=self.pretrain_epochs
+            )
             for layer in model.pretraining_objectives():
-                if train(layer, rows, **plain | {"epochs": self.pretrain_epochs}).interrupted:
+                if train(layer, rows, **plain).interrupted:
                     raise KeyboardInterrupt
         history = train(objective, rows, held_out, **settings)
         self.classes_, self.model_, self.history_ = classes, model, history
@@ -147,7 +148,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _settings(self, n_rows: int, seed: int) -> dict[str, Any]:
         rate, epochs = self.learning_rate, self.epochs
         if rate is None:
-            rate = RATES[one_of("the optimizer", self.optimizer, RATES)]
+            rate = DEFAULT_RATES[one_of("the optimizer", self.optimizer, DEFAULT_RATES)]
         if epochs is None:
             steps = math.ceil(n_rows / whole_number("the batch size", self.batch_size))
             epochs = max(LEAST_EPOCHS, LEAST_STEPS // steps)

@@ -8,7 +8,7 @@ images. Rows that are not images are drawn as a heat map with one column per fea
 import math
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -35,7 +35,9 @@ LONGEST_NAME = 20
 CHARACTER_INCHES, LINE_INCHES = 0.06, 0.16  # roughly what a caption takes up
 
 
-def save(path: str | os.PathLike, draw: Callable[..., Axes], *args: Any, **kwargs: Any) -> None:
+def save(
+    path: str | os.PathLike | IO[bytes], draw: Callable[..., Axes], *args: Any, **kwargs: Any
+) -> None:
     """Write `draw(*args, **kwargs)`, any plot of this module, to `path`. It needs no display."""
     figure = Figure(figsize=FIGURE_INCHES, layout="constrained")
     draw(*args, **kwargs, ax=figure.add_subplot())
@@ -278,7 +280,7 @@ def _room_for(
     lines = [caption.split("\n") for caption in captions]
     text_width = CHARACTER_INCHES * (1 + max(len(line) for some in lines for line in some))
     text_height = LINE_INCHES * max(map(len, lines))
-    across, down = ax.bbox.size / ax.figure.dpi
+    across, down = np.divide(ax.bbox.size, ax.figure.dpi)
     columns = max(1, min(columns, int(across / text_width)))
     image_height = max(LINE_INCHES, down / math.ceil(len(captions) / columns) - text_height)
     per_inch = max(height / image_height, width * columns / across)

@@ -1,8 +1,3 @@
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import by_hand
 import numpy as np
 import pytest
@@ -130,16 +125,11 @@ if __name__ == "__main__":
 """
 
 
-def test_a_search_scores_the_same_serially_in_processes_in_threads_and_on_dask(tmp_path):
+def test_a_search_scores_the_same_serially_in_processes_in_threads_and_on_dask(python, tmp_path):
     (tmp_path / "search.py").write_text(SEARCH)
-    environment = {
-        **os.environ,
-        "PYTHONPATH": str(Path(dlt.__file__).parents[1]),
-        "THEANO_FLAGS": f"base_compiledir={tmp_path / 'cache'}",
-        "NUMBA_CACHE_DIR": str(tmp_path / "numba"),
-    }
-    command = [sys.executable, "search.py", "scores.npy"]
-    subprocess.run(command, cwd=tmp_path, env=environment, check=True, timeout=600)
+    empty_cache = f"base_compiledir={tmp_path / 'cache'}"
+    outcome = python("search.py", "scores.npy", flags=empty_cache)
+    assert outcome.status == 0, outcome.err
     serial, *spread = np.load(tmp_path / "scores.npy")
     assert len(set(serial)) == 4
     assert_all_close(spread, [serial] * 3, tolerance=0)
