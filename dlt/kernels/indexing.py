@@ -25,7 +25,8 @@ def _dimshuffle(plan: Plan, node: theano.Apply, x: np.ndarray) -> list[np.ndarra
     kept = [axis for axis in node.op.new_order if axis != "x"]
     dropped = [axis for axis in range(x.ndim) if axis not in kept]
     index = [None if axis == "x" else slice(None) for axis in node.op.new_order]
-    return [x.transpose(dropped + kept)[(*[0] * len(dropped), *index, ...)]]
+    whole: Any = (*[0] * len(dropped), *index, ...)
+    return [x.transpose(dropped + kept)[whole]]
 
 
 @emits(T.Rebroadcast)
@@ -43,7 +44,8 @@ def _alloc(plan: Plan, node: theano.Apply, x: np.ndarray, *shape: np.ndarray) ->
 @emits(T.Subtensor)
 def _slice(plan: Plan, node: theano.Apply, x: np.ndarray, *bounds: np.ndarray) -> list[np.ndarray]:
     numbers = [int(bound) for bound in _known(plan, *bounds)]
-    return [x[(*get_idx_list([x, *numbers], node.op.idx_list), ...)]]
+    index: Any = (*get_idx_list([x, *numbers], node.op.idx_list), ...)
+    return [x[index]]
 
 
 @emits(T.Reshape)
