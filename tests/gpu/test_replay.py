@@ -1,5 +1,6 @@
 """Repeating a step, which on CUDA replays a graph, is the same as calling it again and again."""
 
+from copy import copy
 from operator import itemgetter
 
 import numpy as np
@@ -53,34 +54,37 @@ def test_a_variable_that_changes_shape():
     np.testing.assert_array_equal(values.get_value(), np.arange(20, 30))
 
 
+def run_reordered(function, choose):
+    """Run a step's kernels in the order that `choose` picks, and return the new values."""
+    cells, thunks = function.fn.storage_map, {}
+    for node, thunk in zip(function.fn.nodes, function.fn.thunks, strict=True):
+        # A recording fixes what the host hands to each kernel.
+        given = [(cells[v], copy(cells[v][0])) for v in node.inputs if not replay._on_device(v)]
+        thunks[node] = thunk, given
+        thunk()
+    waiting = replay._prerequisites(function)
+    while waiting:
+        node = choose([node for node, needs in waiting.items() if not needs & waiting.keys()])
+        thunk, given = thunks[node]
+        for cell, value in given:
+            cell[0] = value
+        thunk()
+        del waiting[node]
+    return [np.asarray(cells[output][0]) for output in function.maker.fgraph.outputs]
+
+
 @pytest.mark.parametrize("name", ["mlp", "lenet", "rbm"])
 def test_any_order_that_the_prerequisites_allow_gives_one_result(name):
     """A CUDA graph runs unrelated kernels in any order, which can be tried on any device."""
 
     def new_values(choose):
-        model = chapters.MODELS[name]()
-        (objective,) = chapters.objectives(name, model)
-        split = dlt.shared_dataset(chapters.arrays(10, 0))
-        descent = MinibatchDescent(objective, split, "sgd", 0.05, 10, 10, None)
-        descent.take_steps(0, 1)
-        descent._sweep._positions.set_value(np.arange(10))
-        descent._sweep._stride.set_value(0)
-        step = descent._sweep._step
-        function = step.program.function
-        thunks = dict(zip(function.fn.nodes, function.fn.thunks, strict=True))
-        with step.program.borrowing(step._owners):
-            function()  # as before a recording; this settles what the host computes
-            for result in replay._results(function.maker.fgraph):
-                function.fn.storage_map[result][0] = None
-            waiting = replay._prerequisites(function)
-            while waiting:
-                node = choose([n for n, needs in waiting.items() if not needs & waiting.keys()])
-                thunks[node]()
-                del waiting[node]
-            return [
-                np.asarray(function.fn.storage_map[v][0]) for v in function.maker.fgraph.outputs
-            ]
+        (objective,) = chapters.objectives(name, chapters.MODELS[name]())
+        split = dlt.shared_dataset(chapters.arrays(30, 0))
+        sweep = MinibatchDescent(objective, split, "sgd", 0.05, 10, 30, None)._sweep
+        sweep.run(np.arange(30), 10)
+        sweep._positions.set_value(np.arange(10))
+        with sweep._step.program.borrowing(sweep._step._owners):
+            return run_reordered(sweep._step.program.function, choose)
 
-    first, last = (new_values(itemgetter(i)) for i in (0, -1))
-    for expected, value in zip(first, last, strict=True):
-        np.testing.assert_array_equal(value, expected)
+    for first, last in zip(new_values(itemgetter(0)), new_values(itemgetter(-1)), strict=True):
+        np.testing.assert_array_equal(first, last)

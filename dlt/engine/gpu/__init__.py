@@ -51,6 +51,8 @@ def finish(device: str) -> None:
 
     if device.startswith("opencl"):
         opencl.mend_kernels()
+    else:
+        cuda.give_cublas_a_workspace(theano.gpuarray.get_context(None))
     rewrites.register()
 
 

@@ -12,6 +12,7 @@ from dlt.errors import DltError
 _INSTALL = "Run `make gpu-env`, which installs the release that matches the driver."
 _MAJOR, _MINOR = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
 _BIN_ID = 7  # GA_CTX_PROP_BIN_ID
+_WORKSPACE_BYTES = ctypes.c_size_t(32 * 2**20)
 
 
 def prepare(device: str) -> None:
@@ -61,6 +62,17 @@ def check_versions(driver: tuple[int, int], nvrtc: tuple[int, int]) -> None:
             f"NVRTC is from CUDA {nvrtc[0]}.{nvrtc[1]}, but the NVIDIA driver only loads kernels "
             f"from CUDA {driver[0]}.{driver[1]} and earlier. {_INSTALL}"
         )
+
+
+def give_cublas_a_workspace(context: Any) -> None:
+    """Without one, cuBLAS allocates a workspace for each product in each CUDA graph."""
+    workspace = ctypes.c_void_p()
+    with context:
+        driver("cuMemAlloc_v2", ctypes.byref(workspace), _WORKSPACE_BYTES)
+        # In libgpuarray 0.7 a context's fourth pointer leads to the cuBLAS handle.
+        fields = ctypes.cast(context.ptr, ctypes.POINTER(ctypes.POINTER(ctypes.c_void_p)))
+        handle = fields[3].contents
+        _library("cublas").cublasSetWorkspace_v2(handle, workspace, _WORKSPACE_BYTES)
 
 
 @functools.cache

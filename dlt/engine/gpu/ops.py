@@ -19,7 +19,7 @@ class TakeValidRows(GpuAdvancedSubtensor1):
 
 
 class UploadIfChanged(theano.Op):
-    """Keeps a copy of a host scalar, such as a rate or a batch size, on the device."""
+    """Keeps a copy of a small value, such as a rate or a batch size, on the device."""
 
     __props__ = ()
 

@@ -15,7 +15,7 @@ import pygpu
 import theano
 from theano.compile import ops as core
 from theano.compile.function_module import infer_reuse_pattern
-from theano.gpuarray import basic_ops, blas, elemwise, nnet, pool, reduction, rng_mrg, subtensor
+from theano.gpuarray import basic_ops, blas, elemwise, nnet, pool, rng_mrg, subtensor
 from theano.gpuarray.type import GpuArrayType
 from theano.tensor.opt import Assert
 
@@ -38,7 +38,6 @@ _SELF_CONTAINED = (
     nnet.GpuSoftmaxWithBias,
     pool.GpuMaxPoolGrad,
     pool.GpuPool,
-    reduction.GpuMaxAndArgmax,
     rng_mrg.GPUA_mrg_uniform,
     subtensor.GpuSubtensor,
     Assert,
@@ -123,7 +122,9 @@ class Replay:
         with graph.recording():
             for node, thunk in zip(machine.nodes, machine.thunks, strict=True):
                 if node in self._prerequisites:
-                    graph.wait_for(set().union(*map(kernels.get, self._prerequisites[node])))
+                    graph.wait_for(
+                        {k for other in self._prerequisites[node] for k in kernels[other]}
+                    )
                     thunk()
                     kernels[node] = graph.last_kernels()
                 else:
@@ -164,6 +165,8 @@ def _prerequisites(function: Any) -> dict[Any, set[Any]]:
             continue
         needed = {each.owner for each in node.inputs} | set(overwrites.get(node, ()))
         aliases = {*getattr(node.op, "view_map", ()), *getattr(node.op, "destroy_map", ())}
+        if isinstance(node.op, basic_ops.GpuContiguous):  # an alias only if it can be
+            aliases = set()
         allocates = any(out in results and out.index not in aliases for out in node.outputs)
         if allocates or isinstance(node.op, _BORROWING):
             needed.add(last_borrower)

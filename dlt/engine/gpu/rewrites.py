@@ -6,6 +6,7 @@ import numpy as np
 
 from dlt.engine.gpu.ops import UploadIfChanged
 
+import theano
 import theano.tensor as T
 from theano.compile import optdb
 from theano.compile.ops import Shape, Shape_i
@@ -13,7 +14,7 @@ from theano.gof import Constant, local_optimizer
 from theano.gpuarray.basic_ops import GpuFromHost, HostFromGpu, as_gpuarray_variable
 from theano.gpuarray.elemwise import GpuDimShuffle, GpuElemwise
 from theano.gpuarray.reduction import GpuMaxAndArgmax
-from theano.tensor.elemwise import Sum
+from theano.tensor.elemwise import CAReduce, Sum
 from theano.tensor.nnet.abstract_conv import (
     AbstractConv2d,
     AbstractConv2d_gradInputs,
@@ -37,11 +38,22 @@ def register() -> None:
 
 @local_optimizer([T.Argmax])
 def argmax_on_device(node: Any) -> list[Any] | None:
-    """Theano has no GPU version of argmax alone, but it has one of max and argmax together."""
-    if not isinstance(node.op, T.Argmax):
+    """Theano has no GPU version of argmax alone, and the one with max uploads at every call."""
+    if not isinstance(node.op, T.Argmax) or len(node.op.axis) != 1:
         return None
-    _, argmax = GpuMaxAndArgmax(node.op.axis)(as_gpuarray_variable(node.inputs[0], None))
-    return [argmax.transfer("cpu")]
+    (x,), (axis,) = node.inputs, node.op.axis
+    if theano.config.device.startswith("opencl"):  # where there is no other way to a maximum
+        return [GpuMaxAndArgmax((axis,))(as_gpuarray_variable(x, None))[1].transfer("cpu")]
+    places = UploadIfChanged()(T.arange(Shape_i(axis)(x), dtype="int64")).transfer("cpu")
+    return [first_maximum(x, axis, places)]
+
+
+def first_maximum(x: Any, axis: int, places: Any) -> Any:
+    """argmax from plain reductions, given `places`, the range of indices along `axis`."""
+    places = places.dimshuffle([0 if i == axis else "x" for i in range(x.ndim)])
+    greatest = T.shape_padaxis(CAReduce(theano.scalar.maximum, axis)(x), axis)
+    candidates = T.switch(x < greatest, np.iinfo("int32").max, places)
+    return CAReduce(theano.scalar.minimum, axis)(candidates)
 
 
 @local_optimizer([Shape, Shape_i])
