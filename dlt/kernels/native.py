@@ -7,6 +7,7 @@ share one native signature, `void(int64 *arguments, int64 task)`, so a list of c
 
 import functools
 import hashlib
+import itertools
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
@@ -16,6 +17,7 @@ import numba
 import numpy as np
 from numba import types
 from numba.core import cgutils
+from numba.core.bytecode import FunctionIdentity
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
@@ -64,7 +66,10 @@ def compile_kernel(kernel: Kernel, pointers: tuple[str | None, ...]) -> CFunc:
             compiled._cache = _Cache(entry)
         finally:
             numba.config.CACHE_DIR = elsewhere
-    compiled.compile()
+        # Numba tells closures' symbols apart by a counter. Left to start at 1 in each process,
+        # it would give two cached kernels the same symbol, and one would run the other's code.
+        FunctionIdentity._unique_ids = itertools.count(int(digest[:15], 16))
+        compiled.compile()
     return compiled
 
 
