@@ -19,7 +19,6 @@ FLOORS = [
     {"models", "training"},
     {"plots", "recipes", "storage"},
     {"experiment"},
-    {"experiment"},
     {"cli", "estimator"},
     {"__init__", "__main__"},
 ]
