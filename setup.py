@@ -28,7 +28,7 @@ setup(
         "scipy-openblas32>=0.3.27",
         "setuptools<81",  # theano.scan imports pkg_resources
         "numba>=0.68,<0.69",  # dlt/kernels/native.py builds on its cache
-        "charset-normalizer>=3",
+        "beautifulsoup4>=4.12",  # for UnicodeDammit, which decodes tables
         "filelock>=3.12",
         "matplotlib>=3.8",
         "pillow>=10",

@@ -66,7 +66,8 @@ def test_training_runs_without_a_compiler_and_says_so(python, few_digits, kernel
     outcome = python(
         "-m", "dlt", "train", *arguments, "--json", "--no-plots", flags="cxx=", DLT_KERNELS=kernels
     )
-    assert outcome.json["valid_error"] < 0.6
+    first, *_, last = outcome.json["history"]
+    assert last["cost"] < first["cost"] - 0.05
     assert outcome.err.count("Install g++") == 1
 
 
