@@ -8,6 +8,7 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 from dlt.engine import flags
+from dlt.errors import DltError
 
 
 def install() -> None:
@@ -48,6 +49,8 @@ class _TheanoLoader(SourceFileLoader):
             with warnings.catch_warnings(), scipy_on_demand.stand_ins():
                 warnings.simplefilter("ignore")
                 super().exec_module(module)
+        except ValueError as error:
+            raise DltError(f"Theano refuses THEANO_FLAGS or .theanorc: {error}") from error
         finally:
             del os.environ["THEANO_FLAGS"]
             if given is not None:

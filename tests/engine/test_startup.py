@@ -98,3 +98,9 @@ def test_theanos_python_convolution_finds_scipy():
     convolution = T.nnet.abstract_conv.AbstractConv2d()
     result = convolution.conv(images, filters, mode="valid")
     assert result.item() == pytest.approx(np.sum(images * filters[..., ::-1, ::-1]))
+
+
+def test_a_flag_that_theano_refuses_is_named_without_a_traceback(python):
+    run = python("-m", "dlt", "train", "logreg", flags="floatX=float31")
+    assert run.status == 1
+    assert "float31" in run.err and "THEANO_FLAGS" in run.err and "Traceback" not in run.err
