@@ -26,7 +26,7 @@ def test_a_graph_of_ones_own_reaches_the_least_squares_solution(optimizer):
     x, y, w, b, residual = linear_regression()
     data = noisy_plane(50)
     objective = dlt.Objective([x, y], T.mean(residual**2), [w, b])
-    train(objective, data, batch_size=50, epochs=250, optimizer=optimizer)
+    train(objective, data, batch_size=50, epochs=250, learning_rate=0.1, optimizer=optimizer)
     best, *_ = np.linalg.lstsq(np.c_[data[0], np.ones(50)], data[1], rcond=None)
     np.testing.assert_allclose([*w.get_value(), b.get_value()], best, atol=1e-3)
 
