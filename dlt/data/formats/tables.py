@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
+from bs4 import UnicodeDammit
 
 from dlt.data.formats.files import checked_size, open_bytes, reading
 from dlt.data.formats.numerals import TRUTH, decimal_mark, is_number, read_number
@@ -20,7 +20,7 @@ from dlt.data.schema import column_key
 from dlt.errors import DltError
 
 MAX_TABLE_BYTES = 2**30
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # by preference
+ENCODINGS = ["utf-8", "windows-1252"]  # for a file without a byte-order mark
 DELIMITERS = ["\t", ";", ",", "|", " "]  # by preference, where two fit equally well
 LABEL_NAMES = {"label", "labels", "class", "target", "outcome", "digit"}
 SAMPLE_ROWS = 50
@@ -78,11 +78,7 @@ def _read_text(path: Path) -> str:
     with reading(path), open_bytes(path) as file:
         if checked_size(path) > MAX_TABLE_BYTES:
             raise DltError(f"{path} is larger than the limit of 1 GiB for a table; use .npz")
-        readings = charset_normalizer.from_bytes(file.read(), cp_isolation=ENCODINGS, threshold=99)
-    if not readings:
-        raise DltError(f"{path} is not text that dlt can read; save it as CSV in UTF-8")
-    # The library ranks readings by how much they look like prose, which a table is not.
-    text = str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding)))
+        text = UnicodeDammit(file.read(), user_encodings=ENCODINGS).unicode_markup or ""
     return unicodedata.normalize("NFC", text)
 
 
