@@ -2,6 +2,7 @@
 
 from copy import copy
 from operator import itemgetter
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -88,3 +89,33 @@ def test_any_order_that_the_prerequisites_allow_gives_one_result(name):
 
     for first, last in zip(new_values(itemgetter(0)), new_values(itemgetter(-1)), strict=True):
         np.testing.assert_array_equal(first, last)
+
+
+@pytest.mark.parametrize("fault", ["refused", "wrong"])
+def test_ordinary_calls_take_over_from_a_faulty_graph(fault, monkeypatch, capsys):
+    def record(self):
+        if fault == "refused":
+            raise dlt.DltError("no graphs here")
+
+    a, b = shared_floats([1, 0]), shared_floats([1, 2])
+    step = compile_graph([], [], [(a, b), (b, a + b)])
+    monkeypatch.setattr(replay, "CudaGraph", MagicMock())  # whose launches do nothing
+    monkeypatch.setattr(replay.Replay, "_record", record)
+    monkeypatch.setattr(step.program, "replay", replay.Replay(step.program.function))
+    step.repeat(10)
+    assert "without CUDA graphs" in capsys.readouterr().err
+    np.testing.assert_array_equal(a.get_value(), [89, 110])
+
+
+@pytest.mark.parametrize("shape", [(), (2,)])
+def test_the_recording_of_a_step_stores_its_updates_in_place(shape, monkeypatch):
+    """With no graph beneath it, a recording runs its kernels, and so stands for one launch."""
+    a, b = shared_floats(np.ones(shape)), shared_floats(np.full(shape, 2))
+    step = compile_graph([], [], [(a, b), (b, a + b)])
+    monkeypatch.setattr(replay, "CudaGraph", MagicMock())
+    recorder = replay.Replay(step.program.function)
+    memory = [variable.get_value(borrow=True, return_internal_type=True) for variable in (a, b)]
+    with step.program.borrowing(step._owners):
+        for _ in range(10):
+            recorder._record()
+    np.testing.assert_array_equal([np.asarray(each).max() for each in memory], [144, 233])

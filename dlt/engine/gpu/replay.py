@@ -7,6 +7,8 @@ each run of calls is recorded afresh, which costs about as much as a few calls.
 import sys
 from typing import Any
 
+import numpy as np
+
 from dlt.engine.gpu.capture import CudaGraph
 from dlt.engine.gpu.ops import TakeValidRows, UploadIfChanged
 from dlt.errors import DltError
@@ -83,6 +85,7 @@ class Replay:
     def __init__(self, function: Any) -> None:
         graph, storage = function.maker.fgraph, function.fn.storage_map
         self.works = True
+        self._checked = False
         self._function = function
         self._graph = CudaGraph(graph.outputs[0].type.context)
         self._prerequisites = _prerequisites(function)
@@ -100,16 +103,34 @@ class Replay:
         self._function()  # allocates the intermediate results, and uploads the scalars
         if shapes != self._shapes():
             return times - 1
+        times -= 1
         try:
+            if not self._checked:
+                agree = self._call_both_ways()
+                self._checked, times = True, times - 1
+                if not agree:
+                    raise DltError("A replayed step did not match an ordinary one.")
             self._record()
-        except DltError as error:  # nothing has run, so plain calls can take over
-            print(
-                f"dlt: carrying on without CUDA graphs, which is slower. {error}", file=sys.stderr
-            )
+        except DltError as error:  # the state is that of ordinary calls, which can take over
+            print(f"dlt: carrying on more slowly, without CUDA graphs. {error}", file=sys.stderr)
             self.works = False
-            return times - 1
-        self._graph.launch(times - 1)
+            return times
+        self._graph.launch(times)
         return 0
+
+    def _call_both_ways(self) -> bool:
+        """Try the graph, undo that, and make an ordinary call. Say whether the two agree."""
+        before = [old[0].copy() for old, _ in self._updates]
+        self._record()
+        self._graph.launch(1)
+        replayed = [np.asarray(old[0]) for old, _ in self._updates]
+        for (old, _), value in zip(self._updates, before, strict=True):
+            _overwrite(old[0], value)
+        self._function()
+        return all(
+            np.allclose(value, np.asarray(old[0]), rtol=1e-4, atol=1e-6, equal_nan=True)
+            for (old, _), value in zip(self._updates, replayed, strict=True)
+        )
 
     def _shapes(self) -> list[tuple[int, ...]]:
         return [old[0].shape for old, _ in self._updates]
@@ -137,11 +158,17 @@ class Replay:
         olds = [old[0] for old, _ in self._updates]
         moves = []
         for (old,), (new,) in self._updates:
-            if (new.gpudata, new.strides) != (old.gpudata, old.strides):
+            if new is not old:
                 in_the_way = any(pygpu.gpuarray.may_share_memory(new, other) for other in olds)
                 moves.append((old, new.copy() if in_the_way else new))
         for old, new in moves:
-            old[...] = new
+            _overwrite(old, new)
+
+
+def _overwrite(target: Any, value: Any) -> None:
+    if target.ndim == 0:  # which pygpu cannot index
+        target = target.reshape((1,))
+    target[...] = value
 
 
 def _on_device(variable: Any) -> bool:
