@@ -68,7 +68,7 @@ def read_archive(
 ) -> Iterator[tuple[dict[str, Any], dict[str, list[np.ndarray]]]]:
     """Yield the header and the groups. An error in making sense of them names the file."""
     try:
-        file = open(Path(path).expanduser(), "rb")  # noqa: SIM115
+        file: Any = open(Path(path).expanduser(), "rb")  # noqa: SIM115
     except OSError as error:
         raise DltError(f"cannot read the {kind} {path}: {error.strerror}") from error
     try:
