@@ -1,4 +1,4 @@
-"""Time dlt, dlt with its rewrites off, PyTorch and JAX on two cores, and print Markdown tables.
+"""Time dlt, dlt with its kernels off, PyTorch and JAX on two cores, and print Markdown tables.
 
 Exits with status 1 if a contender fails or the contenders' answers disagree.
 """

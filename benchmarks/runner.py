@@ -15,7 +15,7 @@ from typing import Any
 from benchmarks.cases import Case
 
 ROOT = Path(__file__).parent.parent
-CONTENDERS = {"dlt": "dlt", "off": "dlt, rewrites off", "torch": "PyTorch", "jax": "JAX"}
+CONTENDERS = {"dlt": "dlt", "off": "dlt, kernels off", "torch": "PyTorch", "jax": "JAX"}
 PEER_STYLES = {"torch": ["eager", "compile"], "jax": ["scan", "jit"]}
 # Unless glibc keeps freed memory, the peers pay a page fault for every large temporary array.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**32)}

@@ -61,7 +61,7 @@ def compare(results: dict[str, Result], tolerance: float) -> list[str]:
 def comparison_columns(contenders: list[str]) -> list[str]:
     """The headings of what `compare` returns."""
     names = [CONTENDERS[name] for name in contenders]
-    return [*names, "Speed-up on best peer", "on rewrites off", "Answers differ by"]
+    return [*names, "Speed-up on the faster peer", "On kernels off", "Answers differ by"]
 
 
 def race(title: str, cases: dict[str, Case], runner: Runner, contenders: list[str]) -> Table:
@@ -120,10 +120,10 @@ def ten_times_the_rows(chapters: dict[str, Case], runner: Runner) -> Table:
     """dlt's unscaled time per epoch, on each chapter's rows and on ten times as many."""
 
     def row(case: Case) -> list[str]:
-        few, many = (
-            runner.fastest("dlt", replace(case, rows=rows, scaled_to=rows, epochs=4)).seconds
-            for rows in (case.rows, 10 * case.rows)
-        )
+        sizes = [replace(case, rows=n, scaled_to=n, epochs=4) for n in (case.rows, 10 * case.rows)]
+        # The machine's speed drifts by more than the margin at stake, so the sizes take turns.
+        turns = [[runner.fastest("dlt", size).seconds for size in sizes] for _ in range(5)]
+        few, many = map(min, zip(*turns, strict=True))
         return [f"{case.rows:,}", duration(few), duration(many), f"{many / few:.2f}×"]
 
     return Table(
