@@ -171,7 +171,7 @@ class Runner:
     """Runs the calls in a plan's `table`."""
 
     def __init__(self, table: np.ndarray) -> None:
-        self._table = table
+        self._table = table  # the native code has only its address
         self._lead = _callable(_leader, "int64", "int64", None)
         self._arguments = np.array([table.ctypes.data, 0, 1])
         self._address = self._arguments.ctypes.data

@@ -67,10 +67,15 @@ def test_images_with_their_axes_in_any_order(agrees, rng):
     agrees([x], outputs, [[rng.standard_normal((3, 4, 5, 19), "float32")]])
 
 
-def test_softmax_and_its_loss_and_gradient(agrees, rng):
+def indexed_nll(p, y):
+    return -T.mean(T.log(p)[T.arange(y.shape[0]), y])
+
+
+@pytest.mark.parametrize("nll", [dlt.negative_log_likelihood, indexed_nll])
+def test_softmax_and_its_loss_and_gradient(agrees, rng, nll):
     scores, y = T.fmatrix(), T.ivector()
     p = T.nnet.softmax(scores)
-    loss = dlt.negative_log_likelihood(p, y)
+    loss = nll(p, y)
     outputs = [p, loss, T.grad(loss, scores), dlt.zero_one_loss(p, y)]
     cases = [
         (3 * rng.standard_normal((m, n), "float32"), rng.integers(0, n, m, "int32"))

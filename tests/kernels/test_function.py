@@ -1,6 +1,7 @@
 """Binding, updates in place, threads, and what happens where no kernel applies."""
 
 import os
+import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from dlt.compiler import compile_graph
 from dlt.engine.function import TheanoFunction
 from dlt.kernels.function import KernelFunction
 
+import theano
 import theano.tensor as T
 
 
@@ -24,6 +26,29 @@ def test_all_updates_see_the_old_values(on_kernels, variable):
     np.testing.assert_equal(output, old[1])
     wanted = [old[1], old[0] + 1, old[2].T + 1, old[3] + old[3] @ old[0]]
     np.testing.assert_allclose([v.get_value() for v in (a, b, c, d)], wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_graphs_with_updates_agree_with_theano(on_kernels, variable, seed):
+    choose = random.Random(seed).choice
+    variables = [variable(17, 17) for _ in range(3)]
+    forms = [
+        lambda a, b: a.T,
+        lambda a, b: a[::-1] + b.mean(0),
+        lambda a, b: T.tanh(a) * b,
+        lambda a, b: a - T.dot(a.T, b) / 16,
+        lambda a, b: b + (T.dot(a, b.T) + T.dot(b, b)) / 32,
+        lambda a, b: T.nnet.softmax(a) - T.dot(b, a[0]) / 16,
+    ]
+    pool = list(variables)
+    for _ in range(6):
+        pool.append(choose(forms)(choose(pool), choose(pool)))
+    updates = [(old, choose(pool[-4:])) for old in variables]
+    with theano.change_flags(cxx=""):
+        plain = theano.function([], [new for _, new in updates], mode=theano.Mode("py", None))
+    wanted = [value.copy() for value in plain()]
+    on_kernels([], [], updates)()
+    np.testing.assert_allclose([v.get_value() for v in variables], wanted, rtol=1e-4, atol=1e-4)
 
 
 def test_set_value_is_seen_and_the_users_array_is_left_alone(on_kernels, variable, rng):
