@@ -35,10 +35,8 @@ def as_rows(values: ArrayLike, what: str) -> np.ndarray:
 def finite_range(array: np.ndarray, what: str, dtype: str) -> tuple[float, float]:
     """The least and greatest value in `array`, all of which must be finite as `dtype`."""
     limit = float(np.finfo(dtype).max)
-    low, high = math.inf, -math.inf
-    step = max(1, BLOCK_VALUES // max(1, array[:1].size))
-    for start in range(0, len(array), step):
-        block = array[start : start + step]
+    low, high, start = math.inf, -math.inf, 0
+    for block in blocks(array):
         least, greatest = float(block.min()), float(block.max())
         if not -limit <= least <= greatest <= limit:
             where = tuple(np.argwhere(~(np.abs(block.astype("float64")) <= limit))[0])
@@ -47,7 +45,7 @@ def finite_range(array: np.ndarray, what: str, dtype: str) -> tuple[float, float
                 f"row {start + where[0]} of {what} holds {value}, which is not a finite {dtype}; "
                 "remove that row or fill the value in"
             )
-        low, high = min(low, least), max(high, greatest)
+        low, high, start = min(low, least), max(high, greatest), start + len(block)
     return low, high
 
 
@@ -59,7 +57,7 @@ def block_rows(n_features: int) -> int:
 def blocks(x: np.ndarray, rows: np.ndarray | slice = slice(None)) -> Iterator[np.ndarray]:
     """`x[rows]` a little at a time, each block with shape (rows, features)."""
     width = math.prod(x.shape[1:])
-    step = max(1, BLOCK_VALUES // width)
+    step = max(1, BLOCK_VALUES // max(1, width))
     if isinstance(rows, slice):
         x = x[rows]
         pieces = (x[start : start + step] for start in range(0, len(x), step))
