@@ -15,7 +15,7 @@ from typing import Any
 import filelock
 import numpy as np
 
-from dlt.data.arrays import block_rows
+from dlt.data.arrays import blocks
 from dlt.data.dataset import Dataset
 from dlt.errors import DltError
 from dlt.experiment import Experiment
@@ -172,12 +172,11 @@ def _default_path(chapter: str, identity: dict[str, Any], resume: bool) -> Path:
 
 def _fingerprint(data: Dataset) -> str:
     digest = hashlib.sha256(to_json(data.class_names).encode())
-    step = block_rows(data.n_features)
     for split in (data.train, data.valid, data.test):
         digest.update(str(split.arrays[0].shape).encode())
         for array in split.arrays:
-            for start in range(0, len(array), step):
-                digest.update(np.ascontiguousarray(array[start : start + step], "float32").data)
+            for block in blocks(array):
+                digest.update(np.ascontiguousarray(block, "float32").data)
     return digest.hexdigest()
 
 
