@@ -1,7 +1,7 @@
 """The errors that dlt raises, and the checks on settings that raise them."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,7 +11,12 @@ class DltError(ValueError):
 
 
 class DivergenceError(DltError):
-    """Training made the cost or a parameter infinite or NaN."""
+    """Training made the cost or a parameter infinite or NaN.
+
+    The model is left at its best so far, and `history` is the `History` up to then.
+    """
+
+    history: Any = None
 
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:
@@ -19,6 +24,13 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise DltError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def whole_numbers(name: str, values: Any, least: int = 1) -> tuple[int, ...]:
+    """One whole number or several, as a tuple of ints."""
+    values = values.tolist() if hasattr(values, "tolist") else values
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    return tuple(whole_number(name, value, least) for value in (values if several else [values]))
 
 
 def real_number(name: str, value: Any, *, positive: bool = False, below: float = math.inf) -> float:

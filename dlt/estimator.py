@@ -1,7 +1,8 @@
 """dlt's classifiers as a scikit-learn estimator."""
 
+import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -10,13 +11,14 @@ from numpy.typing import ArrayLike
 
 from dlt.data.split import Split
 from dlt.errors import DltError, one_of, real_number, whole_number
-from dlt.models.classifier import SoftmaxClassifier
+from dlt.model import ClassificationModel
 from dlt.models.dbn import DBN
 from dlt.models.lenet import LeNet
 from dlt.models.logreg import LogisticRegression
 from dlt.models.mlp import MLP
 from dlt.models.sda import SdA
-from dlt.training.loop import DEFAULT_RATES, check_settings, train
+from dlt.training.loop import train
+from dlt.training.settings import check_settings, default_rate
 
 import theano
 
@@ -38,9 +40,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
     `X` has shape (rows, features) and is used unscaled. `y`, (rows,), holds labels of any kind.
     Settings that are not listed here are those of `dlt.train` and `model.objective`.
 
-    model:               "logreg", "mlp", "lenet", "sda" or "dbn".
+    model:               "logreg", "mlp", "lenet", "sda" or "dbn"; a model of your own, of which
+                         each fit trains a copy; or a function `(n_in, n_classes)` that builds one.
     hidden:              the size of each hidden layer; logreg has none.
-    activation:          "tanh", "sigmoid" or "relu", for mlp and lenet.
+    activation:          a name in `dlt.layers.ACTIVATIONS`, or a function, for mlp and lenet.
     filters:             the number of filters in each of lenet's convolutions.
     image_shape:         lenet's (channels, height, width); by default a grey square.
     epochs:              by default 15, or enough for 1,000 steps where the data is small.
@@ -54,7 +57,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        model: str = "mlp",
+        model: str | ClassificationModel | Callable[[int, int], ClassificationModel] = "mlp",
         *,
         hidden: int | Sequence[int] = (100,),
         activation: str = "tanh",
@@ -124,14 +127,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Probabilities, (rows, classes), in the order of `classes_`."""
         check_is_fitted(self, "model_")
         x = validate_data(self, X, reset=False, dtype=theano.config.floatX)
-        return self.model_.predict_proba(x)
+        return self.model_.predict_proba(x)[:, : len(self.classes_)]
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The most probable of `classes_` for each row, (rows,)."""
         most_probable = self.predict_proba(X).argmax(axis=1)
         return self.classes_[most_probable]
 
-    def _build(self, n_in: int, n_classes: int, seed: int) -> SoftmaxClassifier:
+    def _build(self, n_in: int, n_classes: int, seed: int) -> ClassificationModel:
+        if isinstance(self.model, ClassificationModel):
+            return copy.deepcopy(self.model)
+        if callable(self.model):
+            return self.model(n_in, n_classes)
         match one_of("the model", self.model, ["logreg", "mlp", "lenet", "sda", "dbn"]):
             case "logreg":
                 return LogisticRegression(n_in, n_classes)
@@ -148,7 +155,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _settings(self, n_rows: int, seed: int) -> dict[str, Any]:
         rate, epochs = self.learning_rate, self.epochs
         if rate is None:
-            rate = DEFAULT_RATES[one_of("the optimizer", self.optimizer, DEFAULT_RATES)]
+            rate = default_rate(self.optimizer)
         if epochs is None:
             steps = math.ceil(n_rows / whole_number("the batch size", self.batch_size))
             epochs = max(LEAST_EPOCHS, LEAST_STEPS // steps)

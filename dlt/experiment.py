@@ -4,18 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-import dlt
+from dlt.chapters import CHAPTERS
+from dlt.chapters.chapter import Plan, Settings
+from dlt.chapters.settings import choose_settings
 from dlt.data.dataset import Dataset
+from dlt.data.mnist import load_mnist
 from dlt.data.split import Split
-from dlt.errors import DltError, real_number, whole_number
+from dlt.errors import DivergenceError, DltError, one_of, real_number, whole_number
 from dlt.objective import Objective
-from dlt.recipes import Settings, choose_settings, option
 from dlt.storage.checkpoints import Checkpoint
+from dlt.training.augmentation import shifted
+from dlt.training.checks import check_splits
 from dlt.training.history import History
-from dlt.training.loop import check_settings, train
-from dlt.training.scoring import check_split
+from dlt.training.loop import train
+from dlt.training.schedules import Plateau, cosine
+from dlt.training.scoring import choose_metric
+from dlt.training.settings import check_settings
 from dlt.training.state import LoopState, set_values
 
 
@@ -39,18 +43,26 @@ class Experiment:
 
     def __init__(self, chapter: str, data: Dataset | None = None, **settings: Any) -> None:
         if data is None:
-            data, settings = dlt.load_mnist(), {"drop_last": True, **settings}
+            data, settings = load_mnist(), {"drop_last": True, **settings}
         self.chapter, self.data = chapter, data
         self.settings, self.notes = choose_settings(
-            chapter, settings, len(data.train), data.n_classes
+            chapter, settings, len(data.train), data.n_classes, data.image_shape is None
         )
-        self.classifies = "patience" in self.settings
+        supervised = CHAPTERS[chapter].supervised
+        self.classifies = supervised and not self.settings.get("regression")
         if self.classifies:
             data.train.labels()  # raises if there are none
-        self.model, self.stages = self._plan()
+        elif supervised and len(data.train.arrays) == 1:
+            raise DltError(f"{data.train.name} has no labels")
+        loop = _loop_settings(self.settings, data)
+        plan = CHAPTERS[chapter].build(self.settings, data)
+        self.model: Any = plan.model
+        self.stages = _pretraining(plan, self.settings)
+        self.stages.append(Stage("train", plan.objective, data.valid if supervised else None, loop))
+        choose_metric(plan.objective, loop["metric"])
         for stage in self.stages:
-            for split in (data.train, data.valid, data.test):
-                check_split(stage.objective, split)
+            check_splits(stage.objective, data.train, data.valid, data.test)
+        self.model.schema = data.schema
 
     def run(
         self,
@@ -89,76 +101,49 @@ class Experiment:
                 )
                 if history.interrupted:
                     raise KeyboardInterrupt
+        except DivergenceError as error:
+            error.history = replace(error.history, records=[*latest.earlier, *error.history])
+            raise
         except KeyboardInterrupt:
             # It may have come at any moment, so go back to the last state known to be whole.
             interrupted = True
             set_values(self.model.variables, latest.variables)
             if latest.loop:
-                set_values(self.stages[latest.stage].objective.params, latest.loop.kept)
+                objective = self.stages[latest.stage].objective
+                latest.loop.restore_kept([*objective.params, *objective.state])
         return replace(latest.history, interrupted=interrupted)
 
     def _start_of(self, stage: int, earlier: History) -> Checkpoint:
         values = [variable.get_value() for variable in self.model.variables]
         return Checkpoint(stage, earlier.records, values, loop=None)
 
-    def _plan(self) -> tuple[Any, list[Stage]]:
-        s = self.settings
-        loop = {name: s[name] for name in ("learning_rate", "batch_size", "epochs", "optimizer")}
-        loop |= {"patience": s.get("patience"), "seed": s["seed"]}
-        check_settings(**loop)
-        loop |= {"shuffle": s["shuffle"], "drop_last": s["drop_last"]}
-        if not self.classifies:
-            model, objective = _unsupervised(self.chapter, s, self.data)
-            return model, [Stage("train", objective, None, loop)]
 
-        model, pretraining = _classifier(self.chapter, s, self.data)
-        stages = []
-        if pretraining:
-            epochs = whole_number(
-                "the number of pre-training epochs", s["pretrain_epochs"], least=0
-            )
-            rate = real_number("the pre-training rate", s["pretrain_rate"], positive=True)
-            plain = loop | {"optimizer": "sgd", "learning_rate": rate, "epochs": epochs}
-            for layer, objective in enumerate(pretraining if epochs else [], start=1):
-                stages.append(Stage(f"pretrain-{layer}", objective, None, plain))
-        stages.append(Stage("train", model.objective(s["l1"], s["l2"]), self.data.valid, loop))
-        return model, stages
-
-
-def _classifier(chapter: str, s: Settings, data: Dataset) -> tuple[Any, list[Objective]]:
-    """The chapter's model, and the objectives that pre-train its layers."""
-    n_in, n_classes = data.n_features, data.n_classes
-    if chapter == "logreg":
-        return dlt.LogisticRegression(n_in, n_classes), []
-    if chapter == "mlp":
-        return dlt.MLP(n_in, s["hidden"], n_classes, s["activation"], s["seed"]), []
-    if chapter == "lenet":
+def _loop_settings(s: Settings, data: Dataset) -> Settings:
+    """The arguments of `dlt.train` for the last stage."""
+    loop = {
+        name: s[name] for name in ("learning_rate", "batch_size", "epochs", "optimizer", "seed")
+    }
+    loop |= {"patience": s.get("patience"), "clip": s["clip"]}
+    if s["schedule"] is not None:
+        one_of("the schedule", s["schedule"], ["cosine"])
+        loop["learning_rate"] = cosine(s["learning_rate"], s["epochs"])
+    if s.get("plateau") is not None:
+        loop["plateau"] = Plateau(s["plateau"])
+    if s["shift"] is not None:
         if data.image_shape is None:
-            raise DltError(f"lenet needs images, but {data.name} has plain features; try mlp")
-        layers = s["filters"], s["hidden"], s["activation"]
-        return dlt.LeNet(data.image_shape, n_classes, *layers, s["seed"]), []
-    if chapter == "sda":
-        sda = dlt.SdA(n_in, s["hidden"], n_classes, s["seed"])
-        return sda, sda.pretraining_objectives(s["corruption"])
-    dbn = dlt.DBN(n_in, s["hidden"], n_classes, s["seed"])
-    return dbn, dbn.pretraining_objectives(s["gibbs_steps"])
+            raise DltError(f"only images can be shifted, but {data.name} has plain features")
+        loop["augment"] = shifted(s["shift"])
+    check_settings(**loop)
+    return loop | {"shuffle": s["shuffle"], "drop_last": s["drop_last"], "metric": s.get("metric")}
 
 
-def _unsupervised(chapter: str, s: Settings, data: Dataset) -> tuple[Any, Objective]:
-    """The chapter's model and its objective."""
-
-    def only(name: str) -> Any:
-        if np.size(s[name]) != 1:
-            raise DltError(f"{chapter} has one layer, so {option(name)} takes one value")
-        return np.ravel(s[name]).item()
-
-    arguments = data.n_features, only("hidden"), s["seed"]
-    if chapter == "da":
-        da = dlt.DenoisingAutoencoder(*arguments)
-        return da, da.objective(only("corruption"))
-    if chapter == "ca":
-        ca = dlt.ContractiveAutoencoder(*arguments)
-        return ca, ca.objective(s["contraction"])
-    rbm = dlt.RBM(*arguments)
-    chains = min(s["batch_size"], len(data.train)) if s["persistent"] else 0
-    return rbm, rbm.objective(s["gibbs_steps"], chains)
+def _pretraining(plan: Plan, s: Settings) -> list[Stage]:
+    """A stage of plain SGD for each layer that is pre-trained."""
+    if not plan.pretraining:
+        return []
+    epochs = whole_number("the number of pre-training epochs", s["pretrain_epochs"], least=0)
+    rate = real_number("the pre-training rate", s["pretrain_rate"], positive=True)
+    plain = {name: s[name] for name in ("batch_size", "seed", "shuffle", "drop_last")}
+    plain |= {"learning_rate": rate, "epochs": epochs}
+    layers = enumerate(plan.pretraining if epochs else [], start=1)
+    return [Stage(f"pretrain-{layer}", objective, None, plain) for layer, objective in layers]

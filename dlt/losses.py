@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from dlt.engine.device import Tensor
+from dlt.engine.device import Tensor, shared_floats
+from dlt.errors import real_number
 
 import theano.tensor as T
 
@@ -12,16 +13,27 @@ def zero_one_loss(p_y_given_x: Tensor, y: Tensor) -> Tensor:
 
     `p_y_given_x` has shape (rows, classes) and `y` has shape (rows,).
     """
-    return T.mean(T.neq(T.argmax(p_y_given_x, axis=1), y))
+    return T.mean(T.neq(T.argmax(p_y_given_x, axis=-1), y))
 
 
-def negative_log_likelihood(p_y_given_x: Tensor, y: Tensor) -> Tensor:
+def negative_log_likelihood(p_y_given_x: Tensor, y: Tensor, weights: Tensor = None) -> Tensor:
     """The mean of −log P(Y = yᵢ | xᵢ), for probabilities (rows, classes) and labels (rows,).
+
+    Each term is multiplied by its entry in `weights`, which has the shape of `y`. There may be a
+    label for each pixel or token, provided that the classes are the last axis.
 
     When the probabilities are a softmax, Theano works from the scores beneath it, so a
     probability that underflows to zero still has a finite loss and gradient.
     """
-    return T.mean(T.nnet.crossentropy_categorical_1hot(p_y_given_x, y))
+    p, y = _one_row_a_label(p_y_given_x), y.flatten()
+    log_likelihoods = T.log(p)[T.arange(y.shape[0]), y]
+    return -T.mean(log_likelihoods if weights is None else weights.flatten() * log_likelihoods)
+
+
+def squared_error(prediction: Tensor, y: Tensor, weights: Tensor = None) -> Tensor:
+    """The mean of (prediction − y)² over all their entries, each multiplied by its weight."""
+    squares = (prediction - y) ** 2
+    return T.mean(squares if weights is None else weights * squares)
 
 
 def cross_entropy(scores: Tensor, x: Tensor) -> Tensor:
@@ -40,3 +52,22 @@ def l1_norm(weights: Sequence[Tensor]) -> Tensor:
 def squared_l2_norm(weights: Sequence[Tensor]) -> Tensor:
     """ΣW² over all the entries of `weights`, a list of tensors of any shape."""
     return T.add(*(T.sum(W**2) for W in weights))
+
+
+def penalised(loss: Tensor, weights: Sequence[Tensor], l1: float = 0, l2: float = 0) -> Tensor:
+    """loss + l1 · Σ|W| + l2 · ΣW²"""
+    # As shared variables, the coefficients can change without a new compilation.
+    if real_number("l1", l1):
+        loss += shared_floats(l1, "l1") * l1_norm(weights)
+    if real_number("l2", l2):
+        loss += shared_floats(l2, "l2") * squared_l2_norm(weights)
+    return loss
+
+
+def _one_row_a_label(p: Tensor) -> Tensor:
+    # Theano only finds the scores if no reshaping stands between the softmax and the logarithm.
+    if p.ndim > 2 and p.owner and isinstance(p.owner.op, T.Reshape):
+        before = p.owner.inputs[0]
+        if before.owner and isinstance(before.owner.op, T.nnet.Softmax):
+            return before
+    return p if p.ndim == 2 else p.reshape((-1, p.shape[-1]))

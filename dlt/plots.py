@@ -19,16 +19,18 @@ from numpy.typing import ArrayLike
 from dlt.data.arrays import as_rows
 from dlt.data.split import Split
 from dlt.errors import DltError, whole_number
-from dlt.models.classifier import SoftmaxClassifier
-from dlt.models.model import Model
+from dlt.expectations import fitted_to
+from dlt.figures import FIGURE_INCHES, axes
+from dlt.layers import ConvPool, Reshape
+from dlt.metrics import confusion as count_pairs
+from dlt.model import ClassificationModel, Model, RegressionModel
 from dlt.models.rbm import RBM
 from dlt.models.tied import TiedWeights
+from dlt.training.checks import check_splits
 from dlt.training.history import History
-from dlt.training.scoring import check_split
 
 Shape = Sequence[int]
 
-FIGURE_INCHES = (6.4, 4.8)
 MOST_NAMES = 30  # more than this many names along an axis would overlap
 MOST_COUNTS = 15  # and so would the counts in a larger confusion matrix
 LONGEST_NAME = 20
@@ -57,23 +59,25 @@ def digits(
     names = None if labels is None else [_short(label) for label in labels]
     shape = image_shape or _square(rows.shape[1])
     if shape is None:
-        return _heat_map(_axes(ax), rows, "row", names)
-    return _mosaic(_axes(ax), _images(rows, shape), captions=names)
+        return _heat_map(axes(ax), rows, "row", names)
+    return _mosaic(axes(ax), _images(rows, shape), captions=names)
 
 
 def filters(
-    model: SoftmaxClassifier | TiedWeights,
+    model: Model,
     count: int = 100,
     image_shape: Shape | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The incoming weights of the first `count` units in the first layer, dark to light."""
-    ax, W = _axes(ax), model.params[0].get_value()
+    if not model.weights:
+        raise DltError(f"{type(model).__name__} has no weights to draw")
+    ax, W = axes(ax), model.weights[0].get_value()
     units = (W if W.ndim == 4 else W.T)[: whole_number("the number of filters", count)]
     # With no hidden layer, each unit stands for a class.
     names = None
-    if isinstance(model, SoftmaxClassifier) and len(model.layers) == 1:
-        names = _class_names(model)[:count]
+    if isinstance(model, ClassificationModel) and len(model.weights) == 1:
+        names = _class_names(model, W.shape[-1])[:count]
     shape = W.shape[1:] if W.ndim == 4 else image_shape or _image_shape(model)
     if shape is None:
         _heat_map(ax, units, "class" if names else "hidden unit", names, _feature_names(model))
@@ -88,8 +92,8 @@ def reconstructions(
 ) -> Axes:
     """The first 10 rows of `split`, each above the model's copy of it."""
     head = _head(model, split, 10)
-    pairs = np.stack([head.arrays[0], model.reconstruct(head)])
-    ax = _strips(_axes(ax), pairs, ["input", "copy"], image_shape or _image_shape(model))
+    pairs = np.stack([model.prepare(head), model.reconstruct(head)])
+    ax = _strips(axes(ax), pairs, ["input", "copy"], image_shape or _image_shape(model, split))
     ax.set_title("Reconstructions")
     return ax
 
@@ -105,44 +109,25 @@ def samples(
 ) -> Axes:
     """A column per Gibbs chain: one of the first 20 rows of `split`, then its `model.sample`s."""
     head = _head(model, split, 20)
-    chains = np.concatenate([head.arrays[0][None], model.sample(head, n_samples, steps, seed)])
+    chains = np.concatenate([model.prepare(head)[None], model.sample(head, n_samples, steps, seed)])
     names = [f"{i * steps:,}" for i in range(len(chains))]
-    ax = _strips(_axes(ax), chains, names, image_shape or _image_shape(model))
+    ax = _strips(axes(ax), chains, names, image_shape or _image_shape(model, split))
     ax.set(title="Samples", xlabel=ax.get_xlabel() or "chain", ylabel="Gibbs steps")
     return ax
 
 
-def learning_curve(history: History, ax: Axes | None = None) -> Axes:
-    """The validation error by epoch with the kept point marked, or else each stage's cost."""
-    ax, best = _axes(ax), history.best
-    if not history:
-        raise DltError("the history has no records to plot")
-    stages = [best.stage] if best else list(dict.fromkeys(record.stage for record in history))
-    for stage in stages:
-        records = [record for record in history if record.stage == stage]
-        # A record ends an epoch, unless little patience made validation come sooner.
-        per_epoch = max(record.iteration / record.epoch for record in records)
-        epochs = [record.iteration / per_epoch for record in records]
-        values = np.array([record.valid_error if best else record.cost for record in records])
-        label = "validation" if best else stage
-        ax.plot(epochs, values, marker="." if len(records) < 30 else "", label=label)
-        if best:
-            at = records.index(best)
-            label = f"kept: {values[at]:.4g} in epoch {best.epoch}"
-            ax.plot(epochs[at], values[at], "o", label=label)
-    ax.set(xlabel="epoch", ylabel="validation error" if best else "training cost")
-    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-    ax.legend(loc="upper right" if best else "best")
-    return ax
+def learning_curve(history: History, ax: Axes | None = None, show: str = "metric") -> Axes:
+    """The "metric" or the "loss" on both splits by epoch, or else each stage's cost."""
+    return history.plot(ax, show)
 
 
-def confusion(model: SoftmaxClassifier, split: Split, ax: Axes | None = None) -> Axes:
+def confusion(model: ClassificationModel, split: Split, ax: Axes | None = None) -> Axes:
     """How many rows of each class (down) get each prediction (across). Mistakes are shaded."""
     p, y = _predictions(model, split)
-    names, n = _class_names(model), model.n_classes
-    counts = np.bincount(y * n + p.argmax(axis=1), minlength=n * n).reshape(n, n)
+    n = p.shape[1]
+    names, counts = _class_names(model, n), count_pairs(y, p.argmax(axis=1), n)
     wrong = counts - np.diag(np.diag(counts))
-    ax, darkest = _axes(ax), max(1, wrong.max())
+    ax, darkest = axes(ax), max(1, wrong.max())
     ax.imshow(wrong, cmap="Reds", vmin=0, vmax=darkest, interpolation="nearest")
     for true, guess in np.argwhere(counts) if n <= MOST_COUNTS else []:
         colour = "white" if wrong[true, guess] > 0.6 * darkest else "black"
@@ -155,7 +140,7 @@ def confusion(model: SoftmaxClassifier, split: Split, ax: Axes | None = None) ->
 
 
 def mistakes(
-    model: SoftmaxClassifier,
+    model: ClassificationModel,
     split: Split,
     count: int | None = None,
     image_shape: Shape | None = None,
@@ -166,7 +151,7 @@ def mistakes(
     By default there are 25, or fewer where long class names need the room.
     """
     p, y = _predictions(model, split)
-    guesses, names, ax = p.argmax(axis=1), _class_names(model), _axes(ax)
+    guesses, names, ax = p.argmax(axis=1), _class_names(model, p.shape[1]), axes(ax)
     (wrong,) = np.nonzero(guesses != y)
     if len(wrong) == 0:
         ax.set_axis_off()
@@ -176,7 +161,7 @@ def mistakes(
         count = 25 if max(map(len, names)) <= 12 else 15
     worst = wrong[np.argsort(p[wrong, y[wrong]], kind="stable")][: whole_number("count", count)]
     captions = [f"{names[y[row]]} → {names[guesses[row]]}" for row in worst]
-    if shape := image_shape or _image_shape(model):
+    if shape := image_shape or _image_shape(model, split):
         if max(map(len, captions)) > 12:
             captions = [caption.replace(" → ", " →\n") for caption in captions]
         _mosaic(ax, _images(split.arrays[0][worst], shape), captions=captions)
@@ -190,30 +175,52 @@ def mistakes(
     return ax
 
 
+def predictions(model: RegressionModel, split: Split, ax: Axes | None = None) -> Axes:
+    """The predicted quantity against the true one, for each row of `split`."""
+    check_splits(model.objective(), split)
+    true, predicted, ax = np.ravel(split.arrays[1]), np.ravel(model.predict(split)), axes(ax)
+    crowded = len(true) > 1000
+    ax.plot(
+        true, predicted, "." if crowded else "o", alpha=0.2 if crowded else 0.6, rasterized=True
+    )
+    ax.plot(*[[true.min(), true.max()]] * 2, "k--", linewidth=1)
+    ax.set(title=f"{len(split):,} rows", xlabel="true", ylabel="predicted")
+    return ax
+
+
 def _head(model: TiedWeights, split: Split, count: int) -> Split:
-    check_split(model.objective(), split)
+    check_splits(model.objective(), split)
     head = Split(split.arrays[0][:count], name=split.name)
     head.schema = split.schema
     return head
 
 
-def _predictions(model: SoftmaxClassifier, split: Split) -> tuple[np.ndarray, np.ndarray]:
-    check_split(model.objective(), split)
+def _predictions(model: ClassificationModel, split: Split) -> tuple[np.ndarray, np.ndarray]:
+    check_splits(model.objective(), split)
     return model.predict_proba(split), split.labels()
 
 
-def _class_names(model: SoftmaxClassifier) -> list[str]:
+def _class_names(model: Model, n_classes: int) -> list[str]:
     names = model.schema.class_names if model.schema else []
-    return [_short(names[k] if k < len(names) else k) for k in range(model.n_classes)]
+    return [_short(names[k] if k < len(names) else k) for k in range(n_classes)]
 
 
 def _feature_names(model: Model) -> list[str] | None:
     return list(map(_short, model.schema.columns or ())) if model.schema else None
 
 
-def _image_shape(model: Model) -> Shape | None:
-    known = model.schema.image_shape if model.schema else _square(model.n_in)
-    return model.settings.get("image_shape", known)
+def _image_shape(model: Model, split: Split | None = None) -> Shape | None:
+    """The shape of the pictures that the model takes, if it or its data tells."""
+    first = (getattr(model, "layers", None) or [None])[0]
+    if isinstance(first, ConvPool | Reshape):
+        shape = first.in_shape if isinstance(first, ConvPool) else first.shape
+        return shape if len(shape) > 1 else None
+    if schema := model.schema or (split.schema if split else None):
+        return schema.image_shape
+    fitted = fitted_to(model.params)
+    seen = (fitted and fitted.row_shape) or (model.expects.width or 0,)
+    images = len(seen) == 2 or (len(seen) == 3 and seen[0] <= 4)
+    return None if model.takes_mask else seen if images else _square(math.prod(seen))
 
 
 def _square(n_features: int) -> Shape | None:
@@ -224,14 +231,6 @@ def _square(n_features: int) -> Shape | None:
 def _short(name: Any) -> str:
     text = " ".join(str(name).split())
     return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
-
-
-def _axes(ax: Axes | None) -> Axes:
-    if ax is None:
-        from matplotlib import pyplot  # slow to load, and `save` does without it
-
-        ax = pyplot.figure(figsize=FIGURE_INCHES, layout="constrained").add_subplot()
-    return ax
 
 
 def _stretch(values: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Train a deep belief network, layer by layer and then as a classifier.
 
-This is `dlt train dbn`. Its published settings are in dlt/recipes.py; --help lists the options.
+This is `dlt train dbn`. --help lists the options, with their published values.
 """
 
 from dlt.cli.main import program

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Train the convolutional network LeNet.
 
-This is `dlt train lenet`. Its published settings are in dlt/recipes.py; --help lists the options.
+This is `dlt train lenet`. --help lists the options, with their published values.
 """
 
 from dlt.cli.main import program

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Train logistic regression, the model of Getting Started.
 
-This is `dlt train logreg`. Its published settings are in dlt/recipes.py; --help lists the options.
+This is `dlt train logreg`. --help lists the options, with their published values.
 """
 
 from dlt.cli.main import program

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Train a restricted Boltzmann machine.
 
-This is `dlt train rbm`. Its published settings are in dlt/recipes.py; --help lists the options.
+This is `dlt train rbm`. --help lists the options, with their published values.
 """
 
 from dlt.cli.main import program

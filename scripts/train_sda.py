@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Train stacked denoising autoencoders, layer by layer and then as a classifier.
 
-This is `dlt train sda`. Its published settings are in dlt/recipes.py; --help lists the options.
+This is `dlt train sda`. --help lists the options, with their published values.
 """
 
 from dlt.cli.main import program

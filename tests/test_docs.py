@@ -30,6 +30,7 @@ def test_every_public_name_and_method_has_a_docstring():
     for owner in filter(inspect.isclass, list(things.values())):
         for name, member in inspect.getmembers(owner):
             code = getattr(member, "fget", None) or getattr(member, "func", member)
+            code = getattr(member, "infer", code)
             if inspect.isroutine(code) and name[0] != "_":
                 ours = (getattr(code, "__module__", None) or "").startswith("dlt.")
                 things |= {code.__qualname__: member} if ours else {}

@@ -10,7 +10,8 @@ from PIL import Image
 import dlt
 from dlt import plots
 from dlt.data.schema import Schema
-from dlt.training.history import History, Record
+from dlt.training.history import History
+from dlt.training.record import Record
 
 NAMES = ("$x^$", "cat", "a very long name for a class of things")
 
@@ -29,7 +30,7 @@ def split_of(image_shape=None, rows=40, n_features=6):
 
 def classifier_of(split):
     model = dlt.LogisticRegression(split.n_features, 3)
-    model.accept(split)
+    model.schema = split.schema
     theta = by_hand.randomise(model.params)
     return model, np.exp(by_hand.log_probabilities(theta, split.arrays[0]))
 

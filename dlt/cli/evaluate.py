@@ -15,14 +15,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from dlt.engine.device import describe_device
-    from dlt.models.classifier import SoftmaxClassifier
+    from dlt.model import ClassificationModel
 
     model = dlt.load(args.model)
     if args.data is None:
         test = load_builtin(args).test
     else:
         test = dlt.load_test_split(args.data, model.schema, args.label, args.chunk_rows)
-    score, classifies = dlt.evaluate(model, test), isinstance(model, SoftmaxClassifier)
+    score, classifies = dlt.evaluate(model, test), isinstance(model, ClassificationModel)
     if args.json:
         error, cost = (score, None) if classifies else (None, score)
         result = {"device": describe_device(), "data": test.name, "rows": len(test)}

@@ -15,22 +15,27 @@ from typing import Any
 import filelock
 import numpy as np
 
+from dlt.chapters.chapter import option
 from dlt.data.arrays import blocks
 from dlt.data.dataset import Dataset
 from dlt.errors import DltError
 from dlt.experiment import Experiment
-from dlt.models.model import Model
-from dlt.recipes import option
+from dlt.model import Model
 from dlt.storage.archive import PARTIAL, replacing, to_json
-from dlt.storage.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
+from dlt.storage.checkpoints import (
+    SECONDS_BETWEEN_CHECKPOINTS,
+    Checkpoint,
+    load_checkpoint,
+    save_checkpoint,
+)
 from dlt.storage.models import MODEL, save
-from dlt.training.history import History, Record
+from dlt.training.history import History
+from dlt.training.record import Record
 
 import theano
 
 RUNS = Path("runs")
 HISTORY, CHECKPOINT, RESULT = "history.csv", "checkpoint.npz", "result.json"
-SECONDS_BETWEEN_CHECKPOINTS = 5.0
 # Two checkpoints with Adam's state exist side by side, each five times the model's size.
 MODELS_OF_DISK_SPACE = 11
 
@@ -90,6 +95,10 @@ class RunFolder:
     def save(self, model: Model, history: History) -> None:
         """Write the model and its history, after the checkpoint that could make them again."""
         self._write_checkpoint()
+        self.save_model(model, history)
+
+    def save_model(self, model: Model, history: History) -> None:
+        """Write the model and its history."""
         save(model, self.path / MODEL)
         rows = [[field.name for field in fields(Record)], *(vars(r).values() for r in history)]
         lines = (",".join("" if cell is None else str(cell) for cell in row) for row in rows)
@@ -182,13 +191,14 @@ def _fingerprint(data: Dataset) -> str:
 
 def _differences(theirs: dict[str, Any], ours: dict[str, Any]) -> str:
     """What tells an earlier run from this one, in words; empty if nothing does."""
-    changed = [name for name in theirs if theirs[name] != ours.get(name)]
+    changed = [name for name in theirs | ours if theirs.get(name) != ours.get(name)]
     if "chapter" in changed:
         return f"the chapter {theirs['chapter']}"
     words = [
         "other data"
         if name == "data"
-        else f"{name if name == 'floatX' else option(name)} {theirs[name]} (not {ours.get(name)})"
+        else f"{name if name == 'floatX' else option(name)} {theirs.get(name)} "
+        f"(not {ours.get(name)})"
         for name in changed
     ]
     return ", ".join(words)

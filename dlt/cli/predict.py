@@ -40,14 +40,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Predict on every input, and only then print or write the results."""
     from dlt.data.schema import Schema
-    from dlt.models.classifier import SoftmaxClassifier
+    from dlt.model import ClassificationModel
 
     if args.out and args.out.exists():
         raise DltError(f"{args.out} exists already; remove it or choose another name")
     model = dlt.load(args.model)
-    if not isinstance(model, SoftmaxClassifier):
+    if not isinstance(model, ClassificationModel):
         raise DltError(f"{args.model} holds a {type(model).__name__}, which predicts no labels")
-    schema = model.schema or Schema(model.n_in)
+    schema = model.schema or Schema(model.n_in or 0)
     classes = model.classes.tolist()
 
     results = []

@@ -14,7 +14,7 @@ from dlt.storage.checkpoints import Checkpoint
 from dlt.storage.models import MODEL
 from dlt.training.history import History
 from dlt.training.minibatches import usable_rows
-from dlt.training.scoring import evaluate
+from dlt.training.scoring import evaluate, measure
 
 
 def train_and_report(experiment: Experiment, folder: RunFolder, as_json: bool) -> int:
@@ -45,7 +45,10 @@ def _train(experiment: Experiment, folder: RunFolder, signals: StopSignals) -> d
     try:
         with signals.interrupting():
             history = experiment.run(resume=folder.checkpoint, checkpoint=checkpoint)
-    except DivergenceError:
+    except DivergenceError as error:
+        if error.history:
+            folder.save_model(experiment.model, error.history)
+            say(f"the best model before that, and the history, are saved in {folder.path}")
         folder.abandon()
         raise
     folder.save(experiment.model, history)
@@ -58,17 +61,22 @@ def _train(experiment: Experiment, folder: RunFolder, signals: StopSignals) -> d
 def _result(experiment: Experiment, history: History) -> dict[str, Any]:
     model, test = experiment.model, experiment.data.test
     test_error = whole_batches = None
-    if history.best:
+    splits = {"valid": experiment.data.valid, "test": test}
+    metrics = {name: measure(model, s) if history.best else {} for name, s in splits.items()}
+    if history.best and experiment.classifies:
         test_error = evaluate(model, test)
         if _counted_rows(experiment, test) < len(test):
             whole_batches = evaluate(model, test, experiment.settings["batch_size"])
+    by_error = history.metric == "error"
     return {
         "device": describe_device(),
         "epochs_run": history.epochs_run,
         "best_epoch": history.best_epoch,
-        "valid_error": history.valid_error,
+        "valid_error": history.valid_error if by_error else metrics["valid"].get("error"),
         "test_error": test_error,
         "test_error_whole_batches": whole_batches,
+        "metric": history.metric if history.best else None,
+        "metrics": metrics,
         "interrupted": history.interrupted,
         "settings": experiment.settings,
         "history": [vars(record) for record in history],
@@ -83,8 +91,12 @@ def _summary(result: dict[str, Any], experiment: Experiment) -> str:
     data, records = experiment.data, result["history"]
     seconds = sum(record["seconds"] for record in records)
     lines = [f"stopped in epoch {result['epochs_run']}, after {seconds:.2f} s of training"]
-    if result["best_epoch"]:
-        kept = "last" if experiment.settings["patience"] is None else "best"
+    kept = "last" if experiment.settings.get("patience") is None else "best"
+    if result["best_epoch"] and (metric := result.get("metric", "error")) != "error":
+        valid, test = (result["metrics"][split][metric] for split in ("valid", "test"))
+        lines.append(f"validation {metric} {valid:.6g}, {kept} in epoch {result['best_epoch']}")
+        lines.append(f"test {metric} {test:.6g} on {len(data.test):,} rows")
+    elif result["best_epoch"]:
         valid = percent(result["valid_error"], _counted_rows(experiment, data.valid))
         lines.append(f"validation error {valid}, {kept} in epoch {result['best_epoch']}")
         lines.append(f"test error {percent(result['test_error'], len(data.test))}")

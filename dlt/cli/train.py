@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import dlt
+from dlt.chapters import CHAPTERS
+from dlt.chapters.chapter import option
+from dlt.chapters.settings import check_names
 from dlt.errors import DltError
-from dlt.recipes import RECIPES, check_names, option
 
 if TYPE_CHECKING:
     from dlt.data.dataset import Dataset
@@ -39,7 +40,14 @@ SETTINGS = {
     "epochs": _count("the most passes over the training rows"),
     "batch_size": _count("rows a step"),
     "learning_rate": _real("the size of a step"),
-    "optimizer": {"metavar": "NAME", "help": "sgd, momentum, adam or cg"},
+    "optimizer": {"metavar": "NAME", "help": "sgd, momentum, adam, cg, adadelta or rmsprop"},
+    "schedule": {"metavar": "NAME", "help": "cosine: lower the rate to zero over the epochs"},
+    "plateau": _count("halve the rate after this many validations without a new best"),
+    "clip": _real("the greatest norm of the gradient"),
+    "shift": _count("move each training image at random by up to this many pixels"),
+    "dropout": _real("share of each dense hidden layer to drop in training"),
+    "class_weight": {"metavar": "NAME", "help": "balanced: make every class count equally"},
+    "metric": {"metavar": "NAME", "help": "validate on balanced_error, f1, jaccard or r2"},
     "l1": _real("weight of the L1 penalty"),
     "l2": _real("weight of the squared L2 penalty"),
     "patience": _count("steps to take before stopping early"),
@@ -47,7 +55,7 @@ SETTINGS = {
     "drop_last": _switch("ignore the incomplete last minibatch; on for the built-in MNIST"),
     "seed": _count("seeds the weights, sampling, shuffling and the splitting of --data"),
     "hidden": _count("the size of each hidden layer") | SIZES,
-    "activation": {"metavar": "NAME", "help": "tanh, sigmoid or relu"},
+    "activation": {"metavar": "NAME", "help": "tanh, sigmoid, relu, leaky_relu, elu or softplus"},
     "filters": _count("the number of filters in each convolution") | SIZES,
     "corruption": _real("share of inputs zeroed, for each layer") | SIZES | {"type": numbers},
     "contraction": _real("weight of the contractive penalty"),
@@ -60,7 +68,7 @@ SETTINGS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     chapters = parser.add_subparsers(dest="chapter", required=True, metavar="CHAPTER")
-    for chapter, recipe in RECIPES.items():
+    for chapter, recipe in CHAPTERS.items():
         about = f"Train the {recipe.title}. With no options, this is the published experiment."
         options = chapters.add_parser(chapter, help=recipe.title, description=about)
         add_data_arguments(options)
@@ -94,19 +102,22 @@ def run(args: argparse.Namespace) -> int:
         data = load_builtin(args)
         given.setdefault("drop_last", True)
     else:
-        data = dlt.load_dataset(args.data, args.label, args.seed or 0, args.chunk_rows)
+        from dlt.data.loading import load_dataset
+
+        data = load_dataset(args.data, args.label, args.seed or 0, args.chunk_rows)
 
     from dlt.cli.folder import open_folder
     from dlt.cli.run import train_and_report
+    from dlt.experiment import Experiment
 
-    experiment, test = dlt.Experiment(args.chapter, data, **given), data.test
+    experiment, test = Experiment(args.chapter, data, **given), data.test
     with open_folder(experiment, args.out, args.resume, builtin=args.data is None) as folder:
         status = train_and_report(experiment, folder, args.json)
         del experiment, data  # the training rows make room for Matplotlib
         if status == 0 and not args.no_plots:
             from dlt.cli.pictures import draw_pictures
 
-            draw_pictures(folder, test)
+            draw_pictures(CHAPTERS[args.chapter], folder, test)
     return status
 
 

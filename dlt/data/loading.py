@@ -168,7 +168,7 @@ def _split(
     scaling = schema.scaling if schema else Scaling()
     changes = any(scaling.changes(block) for block in blocks(x, rows))
     if isinstance(rows, slice) and not changes and x.flags.c_contiguous:
-        scaled = x[rows]
+        scaled = x[rows].reshape(-1, x[0].size)
     else:
         shape = len(np.arange(len(x))[rows]), math.prod(x.shape[1:])
         scaled, start = _allocate(shape, on_disk=isinstance(x, np.memmap)), 0

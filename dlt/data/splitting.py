@@ -20,7 +20,7 @@ class Plan:
 def plan_splits(n_rows: int, y: np.ndarray | None, given: Collection[str], seed: int) -> Plan:
     """Divide the `n_rows` of training data among training and the splits not `given`."""
     missing = [name for name in ("test", "validation") if name not in given]
-    if "test" in given and not _grouped(y):
+    if "test" in given and not grouped(y):
         if not missing:
             return Plan({"training": slice(None)}, "its own three splits")
         cut = n_rows - max(1, n_rows // HELD_OUT)
@@ -40,7 +40,7 @@ def plan_splits(n_rows: int, y: np.ndarray | None, given: Collection[str], seed:
     return Plan({"training": order, **rows}, note)
 
 
-def _grouped(y: np.ndarray | None) -> bool:
+def grouped(y: np.ndarray | None) -> bool:
     """Whether neighbouring rows differ in class far less often than they would by chance."""
     if y is None or len(y) < 2:
         return False

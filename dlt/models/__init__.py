@@ -1,1 +1,1 @@
-"""One model per chapter. A model builds graphs and never trains itself."""
+"""One file for each chapter, with its parameters and its equations."""

@@ -24,5 +24,5 @@ class ContractiveAutoencoder(TiedWeights):
         weight = shared_floats(real_number("the contraction", contraction), "contraction")
         cost = cross_entropy(self.visible_scores(self.hidden_means(x)), x)
         return Objective(
-            [x], cost + weight * self.jacobian_norm(x), self.params, accept=self.accept
+            [x], cost + weight * self.jacobian_norm(x), self.params, expects=self.expects
         )

@@ -20,6 +20,4 @@ class DBN(Stack[RBM]):
 
     def pretraining_objectives(self, k: int = 1) -> list[Objective]:
         """One CD-`k` objective per hidden layer, from the input up."""
-        return self._pretraining(
-            rbm.objective(k, below=self.layers[:i]) for i, rbm in enumerate(self.learners)
-        )
+        return self._pretraining(rbm.objective(k, below=self._below(rbm)) for rbm in self.learners)

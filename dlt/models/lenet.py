@@ -1,21 +1,26 @@
-"""The convolutional network, after LeCun's LeNet-5."""
+"""The convolutional network, after LeCun's LeNet-5.
+
+hᵏ       = s(maxpool(x ∗ Wᵏ) + bₖ), a feature map for each filter k; the tutorial does this twice
+h        = s(hW + b), on all the maps as one vector
+P(Y | x) = softmax(hW + b)
+cost     = −mean(log P(Y = y | x)), the negative log-likelihood of losses.py
+"""
 
 import math
 from collections.abc import Sequence
 
-import numpy as np
+from dlt.errors import whole_numbers
+from dlt.layers import ConvPool, Dense, Dropout, Softmax
+from dlt.layers.activations import Activation
+from dlt.layers.initial import generator
+from dlt.model import ClassificationModel
 
-from dlt.errors import DltError, one_of, random_seed
-from dlt.layers import HIDDEN_ACTIVATIONS, ConvPool
-from dlt.models.classifier import SoftmaxClassifier, dense_layers
-from dlt.models.model import layer_sizes
 
-
-class LeNet(SoftmaxClassifier):
+class LeNet(ClassificationModel):
     """A convolution and max-pooling for each count in `filters`, then a multilayer perceptron.
 
     `image_shape` is (channels, height, width) or (height, width). Each row of the data is one
-    image, flattened in that order.
+    image, as it is or flattened in that order. `dropout` applies to the dense hidden layers.
     """
 
     def __init__(
@@ -24,28 +29,20 @@ class LeNet(SoftmaxClassifier):
         n_classes: int = 10,
         filters: int | Sequence[int] = (20, 50),
         hidden: int | Sequence[int] = (500,),
-        activation: str = "tanh",
+        activation: Activation = "tanh",
         seed: int = 23455,
+        dropout: float = 0,
     ) -> None:
-        shape = layer_sizes("each side of the image", image_shape)
-        if len(shape) not in (2, 3):
-            raise DltError(f"the image shape must be (channels, height, width), not {shape}")
-        shape = (1, *shape)[-3:]
-        filters = layer_sizes("the number of filters", filters)
-        hidden = layer_sizes("a hidden layer's size", hidden)
-        super().__init__(
-            math.prod(shape),
-            image_shape=shape,
-            n_classes=n_classes,
-            filters=filters,
-            hidden=hidden,
-            activation=one_of("the activation", activation, HIDDEN_ACTIVATIONS),
-            seed=seed,
-        )
-        rng = np.random.RandomState(random_seed(seed))
+        rng = generator(seed)
+        shape = (1, *image_shape) if len(image_shape) == 2 else image_shape
         self.layers = []
-        for n_filters in filters:
-            layer = ConvPool(rng, shape, n_filters, activation)
-            self.layers.append(layer)
-            shape = layer.out_shape
-        self.layers += dense_layers(rng, math.prod(shape), hidden, n_classes, activation)
+        for n_maps in whole_numbers("the number of filters", filters):
+            self.layers.append(ConvPool(rng, shape, n_maps, activation))  # s(maxpool(x ∗ W) + b)
+            shape = self.layers[-1].out_shape
+        n_in = math.prod(shape)
+        for n_out in whole_numbers("a hidden layer's size", hidden):
+            self.layers.append(Dense(rng, n_in, n_out, activation))  # h = s(hW + b)
+            if dropout:
+                self.layers.append(Dropout(rng, dropout))
+            n_in = n_out
+        self.layers.append(Softmax(n_in, n_classes))  # P(Y | x) = softmax(hW + b)

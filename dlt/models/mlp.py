@@ -1,19 +1,23 @@
-"""The multilayer perceptron."""
+"""The multilayer perceptron.
+
+h        = s(xW⁽¹⁾ + b⁽¹⁾), where s is tanh in the tutorial
+P(Y | x) = softmax(hW⁽²⁾ + b⁽²⁾)
+cost     = −mean(log P(Y = y | x)) + l1 · Σ|W| + l2 · ΣW², from losses.py
+"""
 
 from collections.abc import Sequence
 
-import numpy as np
+from dlt.errors import whole_numbers
+from dlt.layers import Dense, Dropout, Softmax
+from dlt.layers.activations import Activation
+from dlt.layers.initial import generator
+from dlt.model import ClassificationModel
 
-from dlt.errors import one_of, random_seed
-from dlt.layers import HIDDEN_ACTIVATIONS
-from dlt.models.classifier import SoftmaxClassifier, dense_layers
-from dlt.models.model import layer_sizes
 
-
-class MLP(SoftmaxClassifier):
+class MLP(ClassificationModel):
     """h = activation(xW + b) for each size in `hidden`, then logistic regression on h.
 
-    `MLP(784, [500], 10)` is the tutorial's. `activation` is "tanh", "sigmoid" or "relu".
+    `MLP(784, [500], 10)` is the tutorial's. `dropout` is the share of each h to drop in training.
     """
 
     def __init__(
@@ -21,13 +25,15 @@ class MLP(SoftmaxClassifier):
         n_in: int,
         hidden: int | Sequence[int],
         n_classes: int,
-        activation: str = "tanh",
+        activation: Activation = "tanh",
         seed: int = 1234,
+        dropout: float = 0,
     ) -> None:
-        hidden = layer_sizes("a hidden layer's size", hidden)
-        activation = one_of("the activation", activation, HIDDEN_ACTIVATIONS)
-        super().__init__(
-            n_in, n_in=n_in, hidden=hidden, n_classes=n_classes, activation=activation, seed=seed
-        )
-        rng = np.random.RandomState(random_seed(seed))
-        self.layers = [*dense_layers(rng, n_in, hidden, n_classes, activation)]
+        rng = generator(seed)
+        self.layers = []
+        for n_out in whole_numbers("a hidden layer's size", hidden):
+            self.layers.append(Dense(rng, n_in, n_out, activation))  # h = s(xW + b)
+            if dropout:
+                self.layers.append(Dropout(rng, dropout))
+            n_in = n_out
+        self.layers.append(Softmax(n_in, n_classes))  # P(Y | x) = softmax(hW + b)

@@ -1,7 +1,5 @@
 """The restricted Boltzmann machine, with binary units."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -9,7 +7,7 @@ from dlt.compiler import compile_graph
 from dlt.data.split import Split
 from dlt.engine.device import Tensor, Updates, shared_floats
 from dlt.errors import random_seed, whole_number
-from dlt.layers import Layer, through
+from dlt.layers import Layer
 from dlt.losses import cross_entropy
 from dlt.models.tied import TiedWeights
 from dlt.objective import Objective
@@ -26,7 +24,7 @@ class RBM(TiedWeights):
 
     def free_energy(self, v: Tensor) -> Tensor:
         """F(v) = −v·b_visible − Σⱼ softplus(vW + b_hidden)ⱼ, from (rows, n_visible) to (rows,)."""
-        return -T.dot(v, self.b_visible) - T.sum(softplus(self.layer.scores(v)), axis=1)
+        return -T.dot(v, self.b_visible) - T.sum(softplus(self.hidden_scores(v)), axis=1)
 
     def gibbs_step(self, h: Tensor, sampler: Sampler) -> tuple[Tensor, Tensor, Tensor]:
         """From hidden bits, down and up again: the visible scores, visible bits and hidden bits."""
@@ -36,16 +34,16 @@ class RBM(TiedWeights):
 
     def pseudo_likelihood(self, x: Tensor) -> tuple[Tensor, Updates]:
         """An estimate of Σᵢ log P(xᵢ | the other bits) from one i, and the update to the next i."""
-        bit = shared_floats(0, "bit")
-        chosen = T.eq(shared_floats(np.arange(self.n_in)), bit)
+        (n_visible,), bit = self.input_shape, shared_floats(0, "bit")
+        chosen = T.eq(shared_floats(np.arange(n_visible)), bit)
         x = T.round(x, mode="half_to_even")
         flipped = T.switch(chosen, 1 - x, x)
         log_p = -softplus(self.free_energy(x) - self.free_energy(flipped))
-        next_bit = T.switch(bit < self.n_in - 1, bit + 1, 0)
-        return T.mean(log_p) * np.array(self.n_in, x.dtype), [(bit, next_bit)]
+        next_bit = T.switch(bit < n_visible - 1, bit + 1, 0)
+        return T.mean(log_p) * np.array(n_visible, x.dtype), [(bit, next_bit)]
 
     def objective(
-        self, k: int = 1, persistent_chains: int = 0, below: Sequence[Layer] = ()
+        self, k: int = 1, persistent_chains: int = 0, below: Layer | None = None
     ) -> Objective:
         """Contrastive divergence with `k` Gibbs steps.
 
@@ -55,9 +53,11 @@ class RBM(TiedWeights):
         In a stack, the input is the data after the layers `below`.
         """
         data = T.matrix("x")
-        x, sampler = through(below, data), Sampler(self.sampler_seed)
+        x, sampler = below(data) if below else data, Sampler(self.seed)
         if whole_number("the number of persistent chains", persistent_chains, least=0):
-            h = chains = shared_floats(np.zeros((persistent_chains, self.layer.n_out)), "chains")
+            h = chains = shared_floats(
+                np.zeros((persistent_chains, len(self.b_hidden.get_value()))), "chains"
+            )
         else:
             h = sampler.bernoulli(self.hidden_means(x))
         for _ in range(whole_number("the number of Gibbs steps", k)):
@@ -71,7 +71,9 @@ class RBM(TiedWeights):
             logged, updates = -cross_entropy(scores, x), []
         # The cost is no measure of fit, so validation looks at the reconstruction.
         score = cross_entropy(self.visible_scores(self.hidden_means(x)), x)
-        return Objective([data], cost, self.params, score, logged, updates, self.accept)
+        return Objective(
+            [data], cost, self.params, score, logged, updates, loss=score, expects=self.expects
+        )
 
     def sample(
         self, start: ArrayLike | Split, n_samples: int = 1, steps: int = 1000, seed: int = 0
@@ -80,7 +82,7 @@ class RBM(TiedWeights):
 
         One chain begins at each row of `start`, (rows, n_visible).
         """
-        rows = self._rows(start)
+        rows = self.prepare(start)
         steps = whole_number("the number of Gibbs steps", steps)
         shape = (whole_number("the number of samples", n_samples), *rows.shape)
         samples = np.empty(shape, theano.config.floatX)

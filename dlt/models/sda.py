@@ -35,6 +35,6 @@ class SdA(Stack[DenoisingAutoencoder]):
         if len(levels) not in (1, depth):
             raise DltError(f"{depth} hidden layers need 1 or {depth} corruption levels: {levels}")
         return self._pretraining(
-            autoencoder.objective(levels[i % len(levels)], below=self.layers[:i])
+            autoencoder.objective(levels[i % len(levels)], below=self._below(autoencoder))
             for i, autoencoder in enumerate(self.learners)
         )

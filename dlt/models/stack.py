@@ -4,23 +4,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Generic, TypeVar
 
-import numpy as np
-
-from dlt.data.split import Split
 from dlt.engine.device import Shared
-from dlt.errors import random_seed
-from dlt.models.classifier import SoftmaxClassifier, dense_layers
-from dlt.models.model import Model, layer_sizes
+from dlt.errors import whole_numbers
+from dlt.layers import Dense, Sequential, Softmax
+from dlt.layers.initial import generator
+from dlt.layers.layer import inferred
+from dlt.model import ClassificationModel
 from dlt.models.tied import TiedWeights
 from dlt.objective import Objective
 
 Learner = TypeVar("Learner", bound=TiedWeights)
 
 
-class Stack(SoftmaxClassifier, Generic[Learner]):
+class Stack(ClassificationModel, Generic[Learner]):
     """Each hidden layer shares its weights and bias with one of the unsupervised `learners`."""
 
-    binary_inputs = True
+    learners: list[Learner]
+    input_range = (0, 1)
 
     def __init__(
         self,
@@ -30,23 +30,26 @@ class Stack(SoftmaxClassifier, Generic[Learner]):
         n_classes: int,
         seed: int,
     ) -> None:
-        hidden = layer_sizes("a hidden layer's size", hidden)
-        super().__init__(n_in, n_in=n_in, hidden=hidden, n_classes=n_classes, seed=seed)
-        rng = np.random.RandomState(random_seed(seed))
+        rng = generator(seed)
         sampler_seed = rng.randint(2**30)
-        layers = dense_layers(rng, n_in, hidden, n_classes, "sigmoid")
-        self.layers = [*layers]
-        self.learners = [
-            learner(layer.n_in, layer.n_out, sampler_seed + depth, layer=layer)
-            for depth, layer in enumerate(layers[:-1])
-        ]
+        self.layers, self.learners = [], []
+        for depth, n_out in enumerate(whole_numbers("a hidden layer's size", hidden)):
+            layer = Dense(rng, n_in, n_out, "sigmoid")
+            self.layers.append(layer)
+            self.learners.append(learner(n_in, n_out, sampler_seed + depth, layer=layer))
+            n_in = n_out
+        self.layers.append(Softmax(n_in, n_classes))
 
-    @property
-    def variables(self) -> list[Shared]:
-        return [*self.params, *(learner.b_visible for learner in self.learners)]
+    @inferred
+    def params(self) -> list[Shared]:
+        """What fine-tuning adjusts, which is all but the learners' visible biases."""
+        return Sequential(self.layers).params
+
+    def _below(self, learner: Learner) -> Sequential:
+        """The layers that make the input of `learner`."""
+        depth = [getattr(layer, "W", None) for layer in self.layers].index(learner.W)
+        return Sequential(self.layers[:depth])
 
     def _pretraining(self, objectives: Iterable[Objective]) -> list[Objective]:
-        return [replace(objective, accept=self._accept_inputs) for objective in objectives]
-
-    def _accept_inputs(self, split: Split) -> None:
-        Model.accept(self, split)  # pre-training needs no labels
+        expects = replace(self.expects, classifies=False)  # pre-training needs no labels
+        return [replace(objective, expects=expects) for objective in objectives]

@@ -3,15 +3,15 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dlt.data.arrays import finite_range
 from dlt.data.split import Split
-from dlt.engine.device import Shared, Tensor, shared_floats
-from dlt.errors import random_seed, whole_number
-from dlt.layers import Dense, hidden_layer
-from dlt.models.model import Model
+from dlt.engine.device import Shared, Tensor
+from dlt.errors import whole_number
+from dlt.layers import Dense, parameter
+from dlt.layers.initial import generator
+from dlt.model import Model
 
-import theano
 import theano.tensor as T
+from theano.tensor.nnet import sigmoid
 
 
 class TiedWeights(Model):
@@ -20,26 +20,34 @@ class TiedWeights(Model):
     A stack passes its own `layer`, so that pre-training changes the classifier's weights.
     """
 
-    binary_inputs = True
+    W: Shared
+    b_hidden: Shared
+    b_visible: Shared
+    input_shape: tuple[int]
+    seed: int  # of the sampling
+    input_range = (0, 1)  # the inputs are read as probabilities
 
     def __init__(
         self, n_visible: int, n_hidden: int, seed: int = 123, *, layer: Dense | None = None
     ) -> None:
-        super().__init__(n_visible, n_visible=n_visible, n_hidden=n_hidden, seed=seed)
-        whole_number("the number of hidden units", n_hidden)
-        rng = np.random.RandomState(random_seed(seed))
-        self.sampler_seed = rng.randint(2**30)
-        self.layer = layer or hidden_layer(rng, n_visible, n_hidden, "sigmoid")
-        self.W, self.b_hidden = self.layer.W, self.layer.b
-        self.b_visible = shared_floats(np.zeros(n_visible), "b_visible")
+        rng = generator(seed)
+        self.seed = rng.randint(2**30)
+        n_hidden = whole_number("the number of hidden units", n_hidden)
+        layer = layer or Dense(rng, n_visible, n_hidden, "sigmoid")
+        self.W, self.b_hidden = layer.W, layer.b
+        self.b_visible = parameter(np.zeros(n_visible), "b_visible")
+        self.input_shape = (int(n_visible),)
 
-    @property
-    def params(self) -> list[Shared]:
-        return [self.W, self.b_hidden, self.b_visible]
+    def __call__(self, x: Tensor, training: bool = False, mask: Tensor = None) -> Tensor:
+        return self.hidden_means(x)
+
+    def hidden_scores(self, v: Tensor) -> Tensor:
+        """vW + b_hidden, from (rows, n_visible) to (rows, n_hidden)."""
+        return T.dot(v, self.W) + self.b_hidden
 
     def hidden_means(self, v: Tensor) -> Tensor:
         """sigmoid(vW + b_hidden), from (rows, n_visible) to (rows, n_hidden)."""
-        return self.layer(v)
+        return sigmoid(self.hidden_scores(v))
 
     def visible_scores(self, h: Tensor) -> Tensor:
         """hWᵀ + b_visible, from (rows, n_hidden) to (rows, n_visible)."""
@@ -47,18 +55,12 @@ class TiedWeights(Model):
 
     def reconstruction(self, v: Tensor) -> Tensor:
         """The visible means after one pass up and down, (rows, n_visible)."""
-        return T.nnet.sigmoid(self.visible_scores(self.hidden_means(v)))
+        return sigmoid(self.visible_scores(self.hidden_means(v)))
 
     def encode(self, x: ArrayLike | Split) -> np.ndarray:
         """Hidden activations, (rows, n_hidden), for an array of shape (rows, n_visible)."""
-        return self._apply("hidden_means", x)
+        return self.run(self.hidden_means, x)
 
     def reconstruct(self, x: ArrayLike | Split) -> np.ndarray:
         """The model's copy, (rows, n_visible), of an array of that shape."""
-        return self._apply("reconstruction", x)
-
-    def _rows(self, x: ArrayLike | Split) -> np.ndarray:
-        rows = super()._rows(x)
-        if len(rows):
-            self._check_range(*finite_range(rows, "the input", theano.config.floatX), "the input")
-        return rows
+        return self.run(self.reconstruction, x)

@@ -15,12 +15,12 @@ import numpy as np
 
 from dlt.errors import DltError
 
-VERSION = 1
+VERSION = 2
 PARTIAL = ".dlt-partial"  # the suffix of a file that is still being written
 
 # What zipfile, NumPy, json and our own constructors raise on meeting bytes that make no sense.
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError)
-NONSENSE = (ValueError, TypeError, LookupError, AttributeError)
+NONSENSE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 
 
 @contextmanager

@@ -1,15 +1,22 @@
 """Saves a run in the middle of any of its stages."""
 
 import os
-from dataclasses import dataclass, replace
+import time
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dlt.storage.archive import read_archive, write_archive
 from dlt.training.early_stopping import EarlyStopping
-from dlt.training.history import History, Record
+from dlt.training.history import History
+from dlt.training.record import Record
 from dlt.training.state import LoopState
+
+OF_THE_HISTORY = {"epochs_run", "early_stopping", "metric", "higher_is_better", "stopped"}
+COUNTERS = [field.name for field in fields(LoopState) if field.type in (int, float)]
+SECONDS_BETWEEN_CHECKPOINTS = 5.0
 
 
 @dataclass(frozen=True)
@@ -35,10 +42,9 @@ def save_checkpoint(checkpoint: Checkpoint, run: dict[str, Any], path: str | os.
     if loop := checkpoint.loop:
         header["loop"] = {
             "records": list(map(vars, loop.history.records)),
-            "epochs_run": loop.history.epochs_run,
-            "early_stopping": loop.history.early_stopping,
+            **{name: getattr(loop.history, name) for name in OF_THE_HISTORY},
             "stopping": loop.stopping and vars(loop.stopping),
-            "counters": {n: getattr(loop, n) for n in ("steps", "cost_sum", "rows", "seconds")},
+            "counters": {n: getattr(loop, n) for n in COUNTERS},
         }
         groups |= {"kept": loop.kept, "values": loop.values}
     write_archive(path, "checkpoint", header, groups)
@@ -49,11 +55,32 @@ def load_checkpoint(path: str | os.PathLike) -> tuple[Checkpoint, dict[str, Any]
     with read_archive(path, "checkpoint") as (header, arrays):
         loop = None
         if saved := header.get("loop"):
-            records = [Record(**fields) for fields in saved["records"]]
-            history = History(records, saved["epochs_run"], early_stopping=saved["early_stopping"])
+            records = [Record(**record) for record in saved["records"]]
+            history = History(
+                records, **{name: saved[name] for name in OF_THE_HISTORY & saved.keys()}
+            )
             stopping = saved["stopping"] and EarlyStopping(**saved["stopping"])
             loop = LoopState(
                 history, stopping, arrays["kept"], values=arrays["values"], **saved["counters"]
             )
-        earlier = [Record(**fields) for fields in header["earlier"]]
-        return Checkpoint(header["stage"], earlier, arrays["variables"], loop), header["run"]
+        earlier = [Record(**record) for record in header["earlier"]]
+        return Checkpoint(header["stage"], earlier, arrays.get("variables", []), loop), header[
+            "run"
+        ]
+
+
+def resumable(path: str | os.PathLike) -> dict[str, Any]:
+    """Settings for `dlt.train` that keep a checkpoint at `path`, and carry on from one found there.
+
+    The file is renewed after a validation or an epoch, once it is five seconds old.
+    """
+    saved_at = -float("inf")
+
+    def write(loop: LoopState) -> None:
+        nonlocal saved_at
+        if time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
+            save_checkpoint(Checkpoint(0, [], [], loop), {}, path)
+            saved_at = time.monotonic()
+
+    found = load_checkpoint(path)[0].loop if Path(path).expanduser().exists() else None
+    return {"checkpoint": write, "resume": found}

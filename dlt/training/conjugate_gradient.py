@@ -23,12 +23,10 @@ class ConjugateGradient:
         self._params = list(objective.params)
         self._shapes = [param.get_value(borrow=True).shape for param in self._params]
         quantities = [objective.cost, *theano.grad(objective.cost, self._params)]
-        self._sweep = Sweep(
-            split, objective.inputs, quantities, objective.updates, [(), *self._shapes]
-        )
+        self._sweep = Sweep(split, objective, quantities, objective.updates, [(), *self._shapes])
         if self._sweep.state:
             raise DltError(
-                "the cg optimizer needs a cost without sampling; use sgd, momentum or adam"
+                "the cg optimizer needs a cost without sampling or state; use sgd, momentum or adam"
             )
         self._rows, self._batch_size = np.arange(n_rows), batch_size
         self._latest: tuple[np.ndarray, float, np.ndarray] | None = None
@@ -37,7 +35,7 @@ class ConjugateGradient:
         self._previous_cost = shared(np.zeros(()), "previous cost")
         self.state = [*self._params, self._direction, self._previous_cost]
 
-    def take_steps(self, first: int, count: int) -> tuple[float, int]:
+    def take_steps(self, first: int, count: int, rate: float) -> tuple[float, int]:
         theta = np.concatenate([param.get_value().ravel() for param in self._params])
         cost, gradient = self._evaluate(theta)
         direction, previous_cost = self._direction.get_value(), self._previous_cost.get_value()

@@ -1,16 +1,34 @@
 """Passes a split through a graph, one minibatch at a time, without leaving the device."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
 from dlt.compiler import compile_graph
+from dlt.data.schema import Schema
 from dlt.data.split import Split
 from dlt.engine.device import Shared, Tensor, Updates, shared, snapshot, take
 from dlt.errors import DltError
+from dlt.expectations import row_shape_for
+from dlt.layers.layer import shape_of
+from dlt.objective import Objective
 
+import theano
 import theano.tensor as T
+
+
+class Feed(Protocol):
+    """Where minibatches come from: a `Split`, or one that is being augmented."""
+
+    name: str
+    schema: Schema | None
+    has_mask: bool
+    variables: list[Shared]
+
+    def chunks(self, rows: np.ndarray, batch_size: int) -> Iterator[np.ndarray]:
+        """Bring `rows` into the variables in whole minibatches, and yield where they now are."""
 
 
 class Sweep:
@@ -22,11 +40,11 @@ class Sweep:
 
     def __init__(
         self,
-        split: Split,
-        inputs: Sequence[Tensor],
+        split: Feed,
+        objective: Objective,
         quantities: Sequence[Tensor],
         updates: Updates,
-        shapes: Sequence[tuple[int, ...]] = ((),),
+        shapes: Sequence[tuple[int, ...]] | None = None,
     ) -> None:
         self._split = split
         self._order = shared(np.zeros(1, "int64"), "order")
@@ -34,26 +52,15 @@ class Sweep:
         self._stride = shared(np.zeros((), "int64"), "stride")
         self._sent_order = np.zeros(0)
         self._first_positions: dict[tuple[int, int], Shared] = {}
-        self._shapes = shapes
-        self._totals = [shared(np.zeros(shape), "total") for shape in shapes]
+        self._shapes = shapes or [()] * len(quantities)
+        self._totals = [shared(np.zeros(shape), "total") for shape in self._shapes]
 
-        rows = take(self._order, self._positions)
-        givens = list(zip(inputs, _minibatch(split, self._lent(), inputs, rows), strict=True))
+        givens = minibatch(self, split, objective, take(self._order, self._positions))
         counters = [(self._positions, self._positions + self._stride)]
         counters += [(total, total + q) for total, q in zip(self._totals, quantities, strict=True)]
         self._step = compile_graph([], [], [*updates, *counters], givens)
         own = [variable for variable, _ in counters]
         self.state: list[Shared] = [v for v in self._step.updated if v not in own]
-
-    def _lent(self) -> list[Shared]:
-        """Second handles on the split's variables, which let go when the sweep does.
-
-        A Theano graph is a reference cycle, and would keep the data until a full collection.
-        """
-        handles = [data.clone() for data in (self._split.x, self._split.y) if data is not None]
-        for handle in handles:
-            weakref.finalize(self, setattr, handle, "container", None)
-        return handles
 
     def run(self, rows: np.ndarray, batch_size: int) -> list[np.ndarray]:
         """Step through `rows`, and return each quantity's mean over them."""
@@ -80,24 +87,42 @@ class Sweep:
         return [total.get_value() for total in self._totals]
 
 
-def _minibatch(
-    split: Split, variables: list[Shared], inputs: Sequence[Tensor], rows: Tensor
-) -> list[Tensor]:
-    """The split's `rows`, in the types that `inputs` declare."""
-    if len(inputs) == 2 and (split.y is None or inputs[1].dtype in T.integer_dtypes):
-        split.labels()  # raises, so that fractions are never truncated
-    batch = []
-    for symbol, data, array in zip(inputs, variables, split.arrays, strict=False):
-        value = take(data, rows)
-        if symbol.ndim == 1 and array.shape[1:] == (1,):
-            value = value.flatten()
-        if symbol.ndim != value.ndim:
-            raise DltError(
-                f"the objective's input {symbol} has {symbol.ndim} dimensions, "
-                f"but {split.name} gives it an array of shape {array.shape}"
-            )
-        batch.append(T.patternbroadcast(value.astype(symbol.dtype), symbol.broadcastable))
-    return batch
+def minibatch(user: Any, split: Feed, objective: Objective, rows: Tensor) -> Updates:
+    """The `givens` that put the split's `rows` in the place of the objective's inputs.
+
+    A Theano graph is a reference cycle, and would keep the data until a full collection. So these
+    have their own handles on the variables, which let go when `user` does.
+    """
+    handles = [data.clone() for data in split.variables]
+    for handle in handles:
+        weakref.finalize(user, setattr, handle, "container", None)
+    values = [(take(data, rows), shape_of(data)[1:]) for data in handles]
+    expects = objective.expects
+    if expects and expects.masked and not split.has_mask:  # the rows are all of one length
+        x, shape = values[0]
+        values.insert(1, (T.ones((x.shape[0], x.shape[1]), theano.config.floatX), shape[:1]))
+    if len(values) < len(objective.inputs):
+        raise DltError(
+            f"{split.name} has no labels"
+            if len(handles) == 1 + split.has_mask
+            else f"the objective has {len(objective.inputs)} inputs, "
+            f"but {split.name} has {len(values)} arrays"
+        )
+    image_shape = (split.schema and split.schema.image_shape) or (expects and expects.shape) or None
+    givens = []
+    for symbol, (value, shape) in zip(objective.inputs, values, strict=False):
+        what = f"the array for {symbol} in {split.name}"
+        wanted = row_shape_for(shape, symbol.ndim, image_shape, what)
+        if wanted == (*shape, 1):
+            value = T.shape_padright(value)
+        elif split.has_mask and wanted != shape:
+            raise DltError(f"{what} has {value.ndim} dimensions, not {symbol.ndim}")
+        elif wanted != shape:
+            value = value.reshape((value.shape[0], *wanted))
+        givens.append(
+            (symbol, T.patternbroadcast(value.astype(symbol.dtype), symbol.broadcastable))
+        )
+    return givens
 
 
 def usable_rows(split: Split, batch_size: int, drop_last: bool) -> int:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from tqdm import tqdm
 
-from dlt.training.history import Record
+from dlt.training.record import Record
 
 SECONDS_BETWEEN_LINES = 5
 

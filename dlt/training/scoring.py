@@ -1,14 +1,26 @@
-"""Scores a graph on a split."""
+"""Scores a graph on a split. Scoring changes nothing, not even a random stream."""
 
-from typing import Protocol
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
+from dlt import metrics
 from dlt.data.arrays import block_rows
+from dlt.data.sequences import Sequences
 from dlt.data.split import Split
+from dlt.engine.device import Shared
 from dlt.errors import DltError, whole_number
+from dlt.metrics import Metric
 from dlt.objective import Objective
+from dlt.training.checks import check_splits
 from dlt.training.minibatches import Sweep, usable_rows
+from dlt.training.predictions import Predictions
+from dlt.training.state import copy_values, set_values
+
+SEQUENCES_AT_ONCE = 64
 
 
 class HasObjective(Protocol):
@@ -16,38 +28,119 @@ class HasObjective(Protocol):
 
 
 class Scorer:
-    """Call it for the objective's score, averaged over the first `n_rows` of `split`."""
+    """Call it for the objective's loss and its score, or its `metric`, on `rows` of `split`."""
 
-    def __init__(self, objective: Objective, split: Split, n_rows: int) -> None:
-        score = objective.cost if objective.score is None else objective.score
-        self._sweep = Sweep(split, objective.inputs, [score], updates=[])
-        self.state = self._sweep.state
-        self._rows, self._batch_size = np.arange(n_rows), block_rows(split.n_features)
+    def __init__(
+        self, objective: Objective, split: Split, rows: np.ndarray, metric: Metric | None
+    ) -> None:
+        self._objective, self._split, self._rows, self._metric = objective, split, rows, metric
+        self._batch_size = block_rows(split.n_features)
+        if split.has_mask:  # rows of like length go together, and a long one has little company
+            self._rows = rows[np.argsort(split.arrays[0].lengths[rows], kind="stable")]
+            self._batch_size = min(SEQUENCES_AT_ONCE, block_rows(split.n_features * 16))
+        loss, score = objective.loss, objective.score
+        if loss is None and (score is None or not objective.state):
+            loss = objective.cost
+        self._has_loss = loss is not None
+        quantities = [q for q in (loss, None if metric else score) if q is not None]
+        self._sweep = Sweep(split, objective, quantities, []) if quantities else None
 
-    def __call__(self) -> float:
-        (score,) = self._sweep.run(self._rows, self._batch_size)
+    def __call__(self) -> tuple[float | None, float]:
+        means = []
+        if self._sweep:
+            with _unchanged(self._sweep.state):
+                means = list(map(float, self._sweep.run(self._rows, self._batch_size)))
+        score = self._metric(*self.pairs()) if self._metric else means[-1]
         # Equal numbers of mistakes must compare equal, whichever minibatches they fell in.
-        return float(f"{score:.13g}")
+        return means[0] if self._has_loss else None, float(f"{score:.13g}")
+
+    def pairs(self) -> tuple[Any, Any]:
+        """The labels and the predictions, as two arrays of one shape or as two `Sequences`."""
+        with _unchanged(self._predictions.state):
+            batches = list(self._predictions.run(self._rows, self._batch_size))
+        y = self._split.arrays[1]
+        if isinstance(y, Sequences):
+            pairs = zip(self._rows, (row for batch in batches for row in batch), strict=True)
+            guesses = Sequences(guess[: y.lengths[row]] for row, guess in pairs)
+            return Sequences(y[row] for row in self._rows), guesses
+        true, guesses = y[self._rows], np.concatenate(batches)
+        if true.size != guesses.size:
+            raise DltError(
+                f"the labels of {self._split.name} have shape {true.shape}, "
+                f"but the predictions have {guesses.shape}"
+            )
+        return true, guesses.reshape(true.shape)
+
+    @cached_property
+    def _predictions(self) -> Predictions:
+        return Predictions(self._split, self._objective, self._objective.prediction)
 
 
-def evaluate(model: HasObjective | Objective, split: Split, whole_batches_of: int = 1) -> float:
+def choose_metric(objective: Objective, metric: str | Metric | None) -> Metric | None:
+    """The metric to score `objective` by, or None if its own score will do."""
+    chosen = objective.metric if metric is None else metrics.find(metric)
+    if chosen and objective.prediction is None:
+        raise DltError(f"the metric {chosen.name} needs an objective with a prediction")
+    if chosen and objective.expects:
+        classifies = objective.expects.classifies
+        if chosen in (metrics.OF_QUANTITIES if classifies else metrics.OF_CLASSES):
+            labels = "classes" if classifies else "quantities"
+            raise DltError(f"the metric {chosen.name} does not apply to {labels}")
+    return chosen
+
+
+def evaluate(
+    model: HasObjective | Objective,
+    split: Split,
+    whole_batches_of: int = 1,
+    metric: str | Metric | None = None,
+) -> float:
     """The fraction of `split` that a classifier gets wrong; for anything else, its score.
 
     Every row counts. To ignore an incomplete last minibatch, as the original tutorial does,
-    give the batch size as `whole_batches_of`.
+    give the batch size as `whole_batches_of`. `metric` is a `Metric`, or a name such as "f1".
     """
-    objective = model if isinstance(model, Objective) else model.objective()
-    check_split(objective, split)
+    objective = _checked(model, split)
     batch_size = whole_number("whole_batches_of", whole_batches_of)
-    return Scorer(objective, split, usable_rows(split, batch_size, drop_last=True))()
+    rows = np.arange(usable_rows(split, batch_size, drop_last=True))
+    return Scorer(objective, split, rows, choose_metric(objective, metric))()[1]
 
 
-def check_split(objective: Objective, split: Split) -> None:
-    """Raise unless `split` is one that `objective` can work on."""
-    if not isinstance(split, Split):
-        raise DltError(
-            f"expected a split such as mnist.train, not a {type(split).__name__}; "
-            "dlt.shared_dataset((x, y)) makes one from arrays"
-        )
-    if objective.accept:
-        objective.accept(split)
+def measure(model: HasObjective | Objective, split: Split) -> dict[str, float]:
+    """Each of dlt's metrics that applies to the model's predictions for `split`, by name."""
+    objective = _checked(model, split)
+    if objective.prediction is None:
+        return {}
+    scorer = Scorer(objective, split, np.arange(len(split)), objective.metric)
+    true, guesses = scorer.pairs()
+    if np.asarray(guesses).dtype.kind == "f":
+        return {metric.name: metric(true, guesses) for metric in metrics.OF_QUANTITIES}
+    found = {metric.name: metric(true, guesses) for metric in metrics.OF_CLASSES}
+    if objective.expects and objective.expects.classifies and (loss := scorer()[0]) is not None:
+        found["log_likelihood"] = -loss
+    return found
+
+
+def balanced_weights(split: Split) -> np.ndarray:
+    """A `class_weight` under which every class in `split` counts as much as any other."""
+    classes = len(split.schema.classes) if split.schema else 0
+    labels = split.whole_labels().ravel()
+    if labels.min() < 0:
+        raise DltError(f"classes count from 0, but {split.name} has the label {labels.min()}")
+    counts = np.bincount(labels, minlength=classes)
+    return np.where(counts, len(labels) / np.count_nonzero(counts) / np.maximum(counts, 1), 1)
+
+
+def _checked(model: HasObjective | Objective, split: Split) -> Objective:
+    objective = model if isinstance(model, Objective) else model.objective()
+    check_splits(objective, split)
+    return objective
+
+
+@contextmanager
+def _unchanged(variables: list[Shared]) -> Iterator[None]:
+    values = copy_values(variables)
+    try:
+        yield
+    finally:
+        set_values(variables, values)

@@ -1,12 +1,15 @@
 """Update rules: from parameters and their gradients to Theano's (variable, new value) pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from dlt.engine.device import Shared, Tensor, Updates, shared, shared_floats
+from dlt.layers.layer import shape_of
 
 import theano.tensor as T
+
+UpdateRule = Callable[[Sequence[Shared], Sequence[Tensor], Tensor], Updates]
 
 
 def sgd(params: Sequence[Shared], gradients: Sequence[Tensor], rate: Tensor) -> Updates:
@@ -50,8 +53,53 @@ def adam(
     return updates
 
 
-def zeros_like(param: Shared, name: str) -> Shared:
-    return shared(np.zeros(param.get_value(borrow=True).shape, param.dtype), name)
+def adadelta(
+    params: Sequence[Shared],
+    gradients: Sequence[Tensor],
+    rate: Tensor,
+    decay: float = 0.95,
+    epsilon: float = 1e-6,
+) -> Updates:
+    """Adadelta (Zeiler, 2012): the gradient, times the RMS of past steps over that of gradients."""
+    updates = []
+    for param, g in zip(params, gradients, strict=True):
+        v, u = zeros_like(param, "mean square"), zeros_like(param, "mean square step")
+        new_v = decay * v + (1 - decay) * g**2
+        step = T.sqrt((u + epsilon) / (new_v + epsilon)) * g
+        new_u = decay * u + (1 - decay) * step**2
+        updates += [(v, new_v), (u, new_u), (param, param - rate * step)]
+    return updates
 
 
-UPDATE_RULES = {"sgd": sgd, "momentum": momentum, "adam": adam}
+def rmsprop(
+    params: Sequence[Shared],
+    gradients: Sequence[Tensor],
+    rate: Tensor,
+    decay: float = 0.9,
+    epsilon: float = 1e-8,
+) -> Updates:
+    """RMSProp (Tieleman and Hinton, 2012): the gradient over its root mean square."""
+    updates = []
+    for param, g in zip(params, gradients, strict=True):
+        v = zeros_like(param, "mean square")
+        new_v = decay * v + (1 - decay) * g**2
+        updates += [(v, new_v), (param, param - rate * g / (T.sqrt(new_v) + epsilon))]
+    return updates
+
+
+def clipped(gradients: Sequence[Tensor], norm: float) -> list[Tensor]:
+    """`gradients`, scaled down if, as one vector, they are longer than `norm`."""
+    limit = shared_floats(norm, "greatest norm")
+    # The squares of an exploding gradient would overflow in float32.
+    length = T.sqrt(sum(T.sum(g.astype("float64") ** 2) for g in gradients))
+    return [g * (limit / T.maximum(length, limit)).astype(g.dtype) for g in gradients]
+
+
+def zeros_like(param: Shared, name: str | None = None) -> Shared:
+    """A shared variable in which a rule can remember something about each entry of `param`."""
+    return shared(np.zeros(shape_of(param), param.dtype), name)
+
+
+UPDATE_RULES: dict[str, UpdateRule] = {
+    rule.__name__: rule for rule in (sgd, momentum, adam, adadelta, rmsprop)
+}

@@ -22,6 +22,7 @@ from dlt.storage.checkpoints import load_checkpoint
 
 STACK = "dbn --hidden 16 16 --pretrain-epochs 20 --epochs 50 --patience 9999 --optimizer adam"
 LOGREG = "logreg --learning-rate 0.5 --epochs 30"
+CONTROLS = "--dropout 0.3 --schedule cosine --plateau 1 --clip 1 --shift 1 --metric f1"
 
 
 @pytest.fixture
@@ -103,6 +104,7 @@ def test_twenty_kills_and_resumptions_give_the_unbroken_result(
         (LOGREG, signal.SIGINT),
         ("logreg --patience 14 --optimizer momentum", signal.SIGTERM),  # validates mid-epoch
         ("logreg --epochs 8", signal.SIGTERM),  # cg, keeping the last parameters
+        (f"mlp --hidden 16 --epochs 8 {CONTROLS}", signal.SIGINT),
         ("rbm --hidden 16 --gibbs-steps 2 --epochs 6", signal.SIGINT),  # persistent chains
         ("sda --hidden 16 16 --pretrain-epochs 2 --epochs 2 --batch-size 10", signal.SIGTERM),
     ],

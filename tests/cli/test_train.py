@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import dlt
-from dlt.recipes import RECIPES
+from dlt import chapters
 
 CLASSIFIER = {"learning-curve", "filters", "confusion", "mistakes"}
 AUTOENCODER = {"learning-curve", "filters", "reconstructions"}
@@ -34,7 +34,7 @@ def train(cli, few_digits):
     return run
 
 
-@pytest.mark.parametrize("chapter", RECIPES)
+@pytest.mark.parametrize("chapter", chapters.CHAPTERS)
 def test_each_chapter_leaves_a_model_a_history_and_its_pictures(cli, few_digits, chapter):
     kind, pictures, options = CHAPTERS[chapter]
     data = "--data", few_digits, "--json"
@@ -47,18 +47,18 @@ def test_each_chapter_leaves_a_model_a_history_and_its_pictures(cli, few_digits,
     assert cli("evaluate", folder, *data).json["test_error"] == result["test_error"]
 
 
-@pytest.mark.parametrize("chapter", RECIPES)
+@pytest.mark.parametrize("chapter", chapters.CHAPTERS)
 def test_each_script_is_its_chapter_and_helps_without_numpy(python, chapter):
     script = Path(__file__).parents[2] / f"scripts/train_{chapter}.py"
     outcome = python("-X", "importtime", script, "--help")
     assert outcome.status == 0
     assert f"dlt train {chapter}" in outcome.out
     imported = {line.split("|")[-1].strip() for line in outcome.err.splitlines()}
-    assert "dlt.recipes" in imported
+    assert "dlt.chapters" in imported
     assert not imported & {"numpy", "theano", "matplotlib"}
 
 
-@pytest.mark.parametrize("optimizer", ["sgd", "momentum", "adam", "cg"])
+@pytest.mark.parametrize("optimizer", ["sgd", "momentum", "adam", "cg", "adadelta", "rmsprop"])
 def test_each_optimizer_learns_at_its_default_rate_with_penalties(train, optimizer):
     result = train(f"logreg --optimizer {optimizer} --l1 1e-5 --l2 1e-4 --epochs 10").json
     assert result["history"][-1]["cost"] < 1
@@ -175,3 +175,19 @@ def test_evaluate_names_a_damaged_model_and_a_wrong_width(cli, mnist):
     Path("cut.npz").write_bytes(Path("narrow.npz").read_bytes()[:-30])
     assert cli("evaluate", "cut.npz").refused("cut.npz", "damaged")
     assert cli("evaluate", "absent.npz").refused("absent.npz", "No such file")
+
+
+def test_a_run_that_diverges_late_fails_but_saves_its_best_model(train):
+    # The penalty multiplies the weights by −1.2 at each step, until they overflow.
+    outcome = train("logreg --learning-rate 1.1 --l2 1 --out run")
+    assert outcome.refused("diverged")
+    assert len(Path("run/history.csv").read_text().splitlines()) > 2
+    assert np.isfinite(dlt.load("run").W.get_value()).all()
+
+
+def test_the_metrics_of_both_splits_are_reported(train):
+    result = train("logreg --metric f1 --class-weight balanced --epochs 3").json
+    best = max(record["valid_error"] for record in result["history"])
+    assert (result["metric"], result["metrics"]["valid"]["f1"]) == ("f1", pytest.approx(best))
+    assert result["metrics"]["valid"]["error"] == result["valid_error"]
+    assert result["metrics"]["test"]["error"] == pytest.approx(result["test_error"])

@@ -81,8 +81,9 @@ def test_any_order_that_the_prerequisites_allow_gives_one_result(name):
     def new_values(choose):
         (objective,) = chapters.objectives(name, chapters.MODELS[name]())
         split = dlt.shared_dataset(chapters.arrays(30, 0))
-        sweep = MinibatchDescent(objective, split, "sgd", 0.05, 10, 30, None)._sweep
-        sweep.run(np.arange(30), 10)
+        descent = MinibatchDescent(objective, split, dlt.updates.sgd, 10, 30)
+        descent.take_steps(0, 3, 0.05)
+        sweep = descent._sweep
         sweep._positions.set_value(np.arange(10))
         with sweep._step.program.borrowing(sweep._step._owners):
             return run_reordered(sweep._step.program.function, choose)

@@ -51,14 +51,14 @@ def test_every_model_comes_back_whole(tmp_path, name):
     model = scrambled(name)
     dlt.save(model, tmp_path / "no suffix")
     loaded = dlt.load(tmp_path / "no suffix")
-    assert (type(loaded), loaded.settings) == (type(model), model.settings)
+    assert (type(loaded), repr(loaded)) == (type(model), repr(model))
     assert values(loaded) == values(model)
     assert loaded.schema is None
 
 
 def test_numpy_alone_reads_the_file(path):
     with np.load(path, allow_pickle=False) as file:
-        assert json.loads(file["header"].item())["version"] == 1
+        assert json.loads(file["header"].item())["version"] == 2
         assert file["variables/0"].tolist() == values(scrambled("mlp"))[0]
 
 
@@ -88,10 +88,10 @@ def test_any_damage_is_either_named_or_harmless(path):
 @pytest.mark.parametrize(
     "changes, message",
     [
-        ({"version": 2}, "newer dlt"),
+        ({"version": 3}, "newer dlt"),
         ({"format": "dlt checkpoint"}, "holds a dlt checkpoint"),
-        ({"model": "train"}, "must be one of"),
-        ({"settings": {"n_in": 36}}, "damaged"),
+        ({"structure": {"class": "train"}}, "must be one of"),
+        ({"structure": {"class": "MLP", "attributes": {"layers": [3]}}}, "damaged"),
         ({"arrays": {"variables/0": np.zeros((36, 4))}}, "shapes"),
         ({"arrays": {"variables/1": np.full(5, np.nan)}}, "not all finite"),
         ({"arrays": {"variables/1": np.array([None] * 5)}}, "pickle"),

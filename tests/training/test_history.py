@@ -1,6 +1,7 @@
 import numpy as np
 
-from dlt.training.history import History, Record
+from dlt.training.history import History
+from dlt.training.record import Record
 
 ERRORS = [0.5, 0.25, 0.25, 0.3]
 HISTORY = History(
@@ -23,7 +24,7 @@ def test_the_repr_of_a_run_without_validation_gives_the_cost():
 
 def test_the_frame_has_a_row_per_record():
     frame = HISTORY.to_frame()
-    assert list(frame) == ["stage", "epoch", "iteration", "cost", "valid_error", "seconds"]
+    assert list(frame)[:6] == ["stage", "epoch", "iteration", "cost", "valid_error", "seconds"]
     np.testing.assert_array_equal(frame["valid_error"], [np.nan, *ERRORS])
     assert list(History().to_frame()) == list(frame)
 

@@ -84,8 +84,8 @@ def test_an_interrupt_leaves_the_best_parameters_and_the_history(monkeypatch):
     expected, whole = trained(valid=valid)
     take_steps = MinibatchDescent.take_steps
 
-    def interrupted_in_epoch_four(self, first, count):
-        result = take_steps(self, first, count)
+    def interrupted_in_epoch_four(self, first, count, rate):
+        result = take_steps(self, first, count, rate)
         if first >= 3 * self.steps_per_epoch:
             raise KeyboardInterrupt
         return result

@@ -21,6 +21,18 @@ def adam(g, memory, t):
     return memory[0] / (1 - 0.9**t) / (np.sqrt(memory[1] / (1 - 0.999**t)) + 1e-8)
 
 
+def adadelta(g, memory, t):
+    memory[0] = 0.95 * memory[0] + 0.05 * g**2
+    step = g * np.sqrt(memory[1] + 1e-6) / np.sqrt(memory[0] + 1e-6)
+    memory[1] = 0.95 * memory[1] + 0.05 * step**2
+    return step
+
+
+def rmsprop(g, memory, t):
+    memory[0] = 0.9 * memory[0] + 0.1 * g**2
+    return g / (np.sqrt(memory[0]) + 1e-8)
+
+
 def descend(theta, x, y, rule, rate, batch_size, epochs, **penalties):
     """Change `theta` in place, and return each epoch's mean cost."""
     memories, t, costs = [[0, 0] for _ in theta], 0, np.zeros(epochs)
@@ -47,6 +59,11 @@ def test_training_follows_numpy(rule, penalties, batch_size):
     costs = descend(theta, x, y, rule, 0.02, **settings, **penalties)
     assert_all_close(by_hand.values(model.params), theta, 1e-4)
     assert_all_close([record.cost for record in history], costs, 1e-4)
+
+
+@pytest.mark.parametrize("rule", [adadelta, rmsprop])
+def test_the_adaptive_rules_follow_numpy(rule):
+    test_training_follows_numpy(rule, {}, batch_size=8)
 
 
 def test_the_l1_penalty_does_not_push_a_weight_that_is_zero():

@@ -1,4 +1,4 @@
-"""The recipes' settings, and experiments built from them in Python."""
+"""The chapters' settings, and experiments built from them in Python."""
 
 import numpy as np
 import pytest
@@ -6,12 +6,13 @@ from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
 
 import dlt
-from dlt.recipes import RECIPES, choose_settings
+from dlt.chapters import CHAPTERS
+from dlt.chapters.settings import choose_settings
 
 
 @pytest.mark.parametrize("chapter", ["logreg", "mlp", "lenet", "da", "ca", "rbm"])
 def test_data_of_mnists_size_gets_the_published_settings(chapter):
-    assert choose_settings(chapter, {}, 50_000, 10) == (RECIPES[chapter].settings, [])
+    assert choose_settings(chapter, {}, 50_000, 10) == (CHAPTERS[chapter].settings, [])
 
 
 def test_a_stacks_patience_is_counted_in_epochs():
@@ -28,7 +29,7 @@ def test_a_stacks_patience_is_counted_in_epochs():
 def test_given_settings_stand_and_every_departure_is_noted(rows, given):
     settings, notes = choose_settings("logreg", given, rows, 10)
     assert settings.items() >= given.items()
-    for name, value in (RECIPES["logreg"].settings | given).items():
+    for name, value in (CHAPTERS["logreg"].settings | given).items():
         word = "early stopping" if name == "patience" else name.replace("_", "-")
         assert (settings[name] != value) == (word in " ".join(notes))
 

@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 from observed import value_of
 
-from dlt.layers import ConvPool, hidden_layer
+from dlt.layers import ConvPool, Dense
 
 
 @pytest.mark.parametrize(("activation", "gain"), [("tanh", 1), ("sigmoid", 4), ("relu", 1)])
 def test_dense_layer(activation, gain):
-    layer = hidden_layer(np.random.RandomState(5), 6, 4, activation)
+    layer = Dense(np.random.RandomState(5), 6, 4, activation)
     bound = gain * np.sqrt(6 / (6 + 4))
     drawn = np.random.RandomState(5).uniform(-bound, bound, (6, 4))
     np.testing.assert_allclose(layer.W.get_value(), drawn, rtol=1e-6)

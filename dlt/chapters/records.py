@@ -1,0 +1,180 @@
+"""The chapters, with their published settings. A builder imports its model when it is called."""
+
+from typing import TYPE_CHECKING, Any
+
+from dlt.chapters.chapter import Chapter, Plan, Settings, option
+from dlt.errors import DltError
+
+if TYPE_CHECKING:
+    from dlt.data.dataset import Dataset
+
+# What every chapter has, and every chapter with labels. None is "off".
+ANY: Settings = {"optimizer": "sgd", "shuffle": False, "drop_last": False}
+ANY |= dict.fromkeys(["schedule", "clip", "shift"])
+SUPERVISED = ANY | {"l1": 0, "l2": 0} | dict.fromkeys(["metric", "plateau", "class_weight"])
+OF_LABELS, OF_COPIES = ("filters", "confusion", "mistakes"), ("filters", "reconstructions")
+
+CHAPTERS: dict[str, Chapter] = {}
+
+
+def chapter(name: str, title: str, settings: Settings, pictures: Any, **more: Any) -> Any:
+    """Record the decorated builder as the chapter `name`."""
+    return lambda build: CHAPTERS.setdefault(
+        name, Chapter(title, build, settings, pictures, **more)
+    )
+
+
+@chapter(
+    "logreg", "logistic regression",
+    SUPERVISED | dict(
+        regression=None, seed=0, learning_rate=0.13, batch_size=600, epochs=1000, patience=5000,
+    ),
+    OF_LABELS,
+    for_few_rows=dict(optimizer="cg", epochs=200),  # the cost is convex, so go to its minimum
+)  # fmt: skip
+def logreg(s: Settings, data: "Dataset") -> Plan:
+    from dlt.models.logreg import LogisticRegression
+    from dlt.models.regression import LinearRegression
+
+    if s["regression"]:
+        return _regression(LinearRegression(data.n_features), s, data)
+    return _classification(LogisticRegression(data.n_features, data.n_classes), s, data)
+
+
+@chapter(
+    "mlp", "multilayer perceptron",
+    SUPERVISED | dict(
+        hidden=[500], activation="tanh", dropout=None, regression=None, seed=1234,
+        learning_rate=0.01, batch_size=20, epochs=1000, patience=10000, l2=0.0001,
+    ),
+    OF_LABELS,
+)  # fmt: skip
+def mlp(s: Settings, data: "Dataset") -> Plan:
+    from dlt.models.mlp import MLP
+    from dlt.models.regression import MLPRegression
+
+    units = s["activation"], s["seed"], s["dropout"] or 0
+    if s["regression"]:
+        return _regression(MLPRegression(data.n_features, s["hidden"], 1, *units), s, data)
+    return _classification(MLP(data.n_features, s["hidden"], data.n_classes, *units), s, data)
+
+
+@chapter(
+    "lenet", "convolutional network",
+    SUPERVISED | dict(
+        filters=[20, 50], hidden=[500], activation="tanh", dropout=None, seed=23455,
+        learning_rate=0.1, batch_size=500, epochs=200, patience=10000,
+    ),
+    OF_LABELS,
+)  # fmt: skip
+def lenet(s: Settings, data: "Dataset") -> Plan:
+    from dlt.models.lenet import LeNet
+
+    if data.image_shape is None:
+        raise DltError(f"lenet needs images, but {data.name} has plain features; try mlp")
+    layers = s["filters"], s["hidden"], s["activation"], s["seed"], s["dropout"] or 0
+    return _classification(LeNet(data.image_shape, data.n_classes, *layers), s, data)
+
+
+@chapter(
+    "da", "denoising autoencoder",
+    ANY | dict(
+        hidden=[500], corruption=[0.3], seed=123, learning_rate=0.1, batch_size=20, epochs=15,
+    ),
+    OF_COPIES,
+)  # fmt: skip
+def da(s: Settings, data: "Dataset") -> Plan:
+    from dlt.models.da import DenoisingAutoencoder
+
+    model = DenoisingAutoencoder(data.n_features, _only("hidden", s), s["seed"])
+    return Plan(model, model.objective(_only("corruption", s)))
+
+
+@chapter(
+    "ca", "contractive autoencoder",
+    ANY | dict(
+        hidden=[500], contraction=0.1, seed=123, learning_rate=0.01, batch_size=10, epochs=20,
+    ),
+    OF_COPIES,
+)  # fmt: skip
+def ca(s: Settings, data: "Dataset") -> Plan:
+    from dlt.models.ca import ContractiveAutoencoder
+
+    model = ContractiveAutoencoder(data.n_features, _only("hidden", s), s["seed"])
+    return Plan(model, model.objective(s["contraction"]))
+
+
+@chapter(
+    "sda", "stacked denoising autoencoders",
+    SUPERVISED | dict(
+        hidden=[1000, 1000, 1000], corruption=[0.1, 0.2, 0.3], seed=89677,
+        pretrain_epochs=15, pretrain_rate=0.001,
+        learning_rate=0.1, batch_size=1, epochs=1000, patience=None,
+    ),
+    OF_LABELS,
+    patience_epochs=10,
+)  # fmt: skip
+def sda(s: Settings, data: "Dataset") -> Plan:
+    from dlt.models.sda import SdA
+
+    model = SdA(data.n_features, s["hidden"], data.n_classes, s["seed"])
+    return _classification(model, s, data, *model.pretraining_objectives(s["corruption"]))
+
+
+@chapter(
+    "rbm", "restricted Boltzmann machine",
+    ANY | dict(
+        hidden=[500], gibbs_steps=15, persistent=True, seed=123,
+        learning_rate=0.1, batch_size=20, epochs=15,
+    ),
+    (*OF_COPIES, "samples"),
+)  # fmt: skip
+def rbm(s: Settings, data: "Dataset") -> Plan:
+    from dlt.models.rbm import RBM
+
+    model = RBM(data.n_features, _only("hidden", s), s["seed"])
+    chains = min(s["batch_size"], len(data.train)) if s["persistent"] else 0
+    return Plan(model, model.objective(s["gibbs_steps"], chains))
+
+
+@chapter(
+    "dbn", "deep belief network",
+    SUPERVISED | dict(
+        hidden=[1000, 1000, 1000], gibbs_steps=1, seed=123,
+        pretrain_epochs=100, pretrain_rate=0.01,
+        learning_rate=0.1, batch_size=10, epochs=1000, patience=None,
+    ),
+    OF_LABELS,
+    patience_epochs=4,
+)  # fmt: skip
+def dbn(s: Settings, data: "Dataset") -> Plan:
+    from dlt.models.dbn import DBN
+
+    model = DBN(data.n_features, s["hidden"], data.n_classes, s["seed"])
+    return _classification(model, s, data, *model.pretraining_objectives(s["gibbs_steps"]))
+
+
+def _classification(model: Any, s: Settings, data: "Dataset", *pretraining: Any) -> Plan:
+    from dlt.training.scoring import balanced_weights
+
+    weights = s["class_weight"]
+    if isinstance(weights, str):
+        if weights != "balanced":
+            raise DltError(f"the class weight must be balanced, not {weights!r}")
+        weights = balanced_weights(data.train)
+    return Plan(model, model.objective(s["l1"], s["l2"], weights), pretraining)
+
+
+def _regression(model: Any, s: Settings, data: "Dataset") -> Plan:
+    if s["class_weight"] is not None:
+        raise DltError("a quantity has no classes to weigh")
+    model.standardise(data.train.arrays[1])
+    return Plan(model, model.objective(s["l1"], s["l2"]))
+
+
+def _only(name: str, s: Settings) -> Any:
+    import numpy as np
+
+    if np.size(s[name]) != 1:
+        raise DltError(f"this chapter has one layer, so {option(name)} takes one value")
+    return np.ravel(s[name]).item()

@@ -1,0 +1,107 @@
+"""How a chapter's published settings give way to other optimizers, to tables and to small data."""
+
+import math
+from typing import Any
+
+from dlt.chapters.chapter import Chapter, Settings, option
+from dlt.chapters.records import CHAPTERS
+from dlt.errors import DltError, one_of, real_number, whole_number
+
+PLENTY_OF_ROWS = 40_000  # from here up, the published settings stand
+STEPS_AN_EPOCH = 80  # about the fewest that any published experiment takes
+SMALLEST_BATCH = 10
+FEW_ROWS = 1000  # data with fewer training rows has too few validation rows to stop by
+# Whoever gives one of these has taken over from the settings for few rows.
+TUNING = {"optimizer", "learning_rate", "batch_size", "patience"}
+TUNING |= {"schedule", "plateau", "metric", "clip", "shift"}
+
+
+def check_names(chapter: str, given: Settings) -> None:
+    """Raise unless `chapter` exists and has each of the `given` settings."""
+    recipe = CHAPTERS[one_of("the chapter", chapter, CHAPTERS)]
+    for name in given.keys() - recipe.settings.keys():
+        users = [other for other in CHAPTERS if name in CHAPTERS[other].settings]
+        hint = f"it is for {', '.join(users)}" if users else "no chapter has such a setting"
+        raise DltError(f"{option(name)} does not apply to {chapter}; {hint}")
+
+
+def choose_settings(
+    chapter: str, given: Settings, n_rows: int, n_classes: int, table: bool = False
+) -> tuple[Settings, list[str]]:
+    """The settings for `n_rows` training rows, and a note on each departure from the recipe.
+
+    Whatever is `given` stands.
+    """
+    check_names(chapter, given)
+    recipe = CHAPTERS[chapter]
+    settings, notes = recipe.settings | given, []
+    if table and (changes := {n: v for n, v in recipe.for_tables.items() if n not in given}):
+        settings |= changes
+        notes.append(_note("for a table", changes))
+    if recipe.patience_epochs and "patience" not in given:
+        batches = math.ceil(n_rows / whole_number("the batch size", settings["batch_size"]))
+        settings["patience"] = recipe.patience_epochs * batches
+    stack_corrupts = {"pretrain_epochs", "corruption"} <= settings.keys()
+    if stack_corrupts and "hidden" in given and "corruption" not in given:
+        settings["corruption"] = None  # the model extends the published levels to any depth
+
+    for_small_data = _for_small_data(recipe, settings, given, n_rows, n_classes)
+    for reason, wanted in [
+        (f"for {settings['optimizer']}", _for_optimizer(settings)),
+        (f"for only {n_rows:,} training rows", for_small_data),
+    ]:
+        changes = {n: v for n, v in wanted.items() if n not in given and v != settings[n]}
+        if changes:
+            settings |= changes
+            notes.append(_note(reason, changes))
+    unused = [option(name) for name in ("learning_rate", "shuffle") if given.get(name)]
+    if settings["optimizer"] == "cg" and unused:
+        notes.append(f"cg searches along the whole gradient, so it ignores {' and '.join(unused)}")
+    return settings, notes
+
+
+def _for_optimizer(settings: Settings) -> Settings:
+    if settings["optimizer"] == "cg":
+        return {"epochs": 50}
+    if settings["optimizer"] in ("adam", "rmsprop"):
+        return {"learning_rate": 0.001}
+    if settings["optimizer"] == "adadelta":
+        return {"learning_rate": 1.0}
+    if settings["optimizer"] == "momentum" and not callable(settings["learning_rate"]):
+        # Its velocity grows to ten times the gradient.
+        rate = real_number("the learning rate", settings["learning_rate"], positive=True)
+        return {"learning_rate": round(rate / 10, 6)}
+    return {}
+
+
+def _for_small_data(
+    recipe: Chapter, settings: Settings, given: Settings, n_rows: int, n_classes: int
+) -> Settings:
+    if n_rows >= PLENTY_OF_ROWS:
+        return {}
+    published = recipe.settings
+    changes: Settings = {}
+    tuned = given.keys() & TUNING
+    if recipe.patience_epochs:  # a few short epochs are too soon to give up
+        changes["patience"] = max(
+            settings["patience"] or 0, CHAPTERS["logreg"].settings["patience"]
+        )
+    elif "patience" in published and n_rows < FEW_ROWS and not tuned:
+        # A unit Gaussian prior on the weights takes early stopping's place against overfitting.
+        # With two classes the softmax halves each weight between them, so the penalty doubles.
+        l2 = (2 if n_classes == 2 else 1) / (2 * n_rows)
+        changes |= {"patience": None, "l2": float(f"{l2:.3g}")}
+        if recipe.for_few_rows:
+            return changes | recipe.for_few_rows
+    if settings["optimizer"] != "cg":
+        fitting = max(SMALLEST_BATCH, n_rows // STEPS_AN_EPOCH)
+        changes["batch_size"] = min(published["batch_size"], fitting)
+    return changes
+
+
+def _note(reason: str, changes: Settings) -> str:
+    return f"{reason}: {', '.join(_spell(*change) for change in changes.items())}"
+
+
+def _spell(name: str, value: Any) -> str:
+    return "no early stopping" if value is None else f"{option(name)} {value}"

@@ -1,0 +1,28 @@
+"""Learning rates that change. A schedule is any function of the epoch, counted from 1."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from dlt.errors import real_number, whole_number
+
+Schedule = Callable[[int], float]
+
+
+def cosine(rate: float, epochs: int) -> Schedule:
+    """Half a cosine, from `rate` in the first epoch to zero after the last of `epochs`."""
+    rate = real_number("the learning rate", rate, positive=True)
+    epochs = whole_number("the number of epochs", epochs)
+    return lambda epoch: rate * (1 + math.cos(math.pi * min(1, (epoch - 1) / epochs))) / 2
+
+
+@dataclass(frozen=True)
+class Plateau:
+    """Multiply the rate by `factor` each time that `patience` validations bring no new best."""
+
+    patience: int = 5
+    factor: float = 0.5
+
+    def __post_init__(self) -> None:
+        whole_number("the length of a plateau", self.patience)
+        real_number("the plateau's factor", self.factor, positive=True, below=1)
