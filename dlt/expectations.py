@@ -69,6 +69,14 @@ class Expectations:
         if not split.has_mask:
             check_prepared(split, width, schema)
         self.check_range(*split.value_range, split.name)
+        self.check_sides(split.arrays[0].shape[1:], split.name)
+
+    def check_sides(self, shape: tuple[int, ...], what: str) -> None:
+        """Raise if rows of `shape` have the rank that is expected, but other sides."""
+        pairs = zip(self.shape, shape, strict=False)
+        if len(shape) == len(self.shape) and any(side not in (None, n) for side, n in pairs):
+            sides = ", ".join(str(side or "any") for side in self.shape)
+            raise DltError(f"{self.owner} takes rows of shape ({sides}), but {what} has {shape}")
 
     def check_range(self, low: float, high: float, what: str) -> None:
         """Raise unless inputs from `low` to `high` are within the limits."""
@@ -123,4 +131,4 @@ def row_shape_for(
         return (*shape, 1)
     if ndim == 4 and len(shape) == 2:
         return (1, *shape)
-    raise DltError(f"{what} has rows of shape {shape}, for an input of {ndim} dimensions")
+    raise DltError(f"{what} has rows of shape {shape}, but the graph takes {ndim - 1}-D rows")

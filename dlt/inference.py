@@ -91,6 +91,7 @@ class Predictor:
             rows = np.atleast_2d(as_numbers(x, "the input"))
         image_shape = (schema and schema.image_shape) or self._expects.shape
         shape = row_shape_for(rows.shape[1:], ndim, image_shape, "the input")
+        self._expects.check_sides(shape, "the input")
         self._check_values(rows)
         return rows.reshape(len(rows), *shape)
 

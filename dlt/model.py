@@ -16,8 +16,7 @@ from dlt.engine.device import Shared, Tensor, shared_floats
 from dlt.errors import DltError
 from dlt.expectations import Expectations, Fitted, check_class_count, fitted_to, note_fitted
 from dlt.inference import Predictor
-from dlt.layers import Dense
-from dlt.layers.layer import Sequential, apply, inferred, state
+from dlt.layers.layer import Layer, Sequential, apply, inferred, parts, role_of, state, updates_of
 from dlt.objective import Objective
 
 import theano
@@ -127,8 +126,11 @@ class ClassificationModel(Model):
         `class_weight` has a factor for each class, for the NLL of the labels of that class.
         """
         inputs = self.inputs()
-        p, p_in_training = self.p_y_given_x(*inputs), _in_training(self, *inputs)
-        _require_probabilities(self, p)
+        if type(self).p_y_given_x is not ClassificationModel.p_y_given_x:
+            raise DltError("training uses __call__(self, x, training); put P(Y | x) there")
+        p, (p_in_training, params) = self.p_y_given_x(*inputs), _in_training(self, *inputs)
+        if p.ndim < 2:
+            raise DltError("a classifier's output must have a probability for each class")
         y = T.TensorType("int32", [False] * (p.ndim - 1))("y")
         weights = _step_weights(inputs) if self.takes_mask and y.ndim == 2 else None
         # With a label for each token, the share of wrong ones is not a mean over rows.
@@ -139,8 +141,8 @@ class ClassificationModel(Model):
         nll = losses.negative_log_likelihood(p_in_training, y, weights)
         return Objective(
             [*inputs, y],
-            losses.penalised(nll, self.weights, l1, l2),
-            self.params,
+            losses.penalised(nll, [W for W in self.weights if W in params], l1, l2),
+            params,
             score=losses.zero_one_loss(p, y),
             loss=losses.negative_log_likelihood(p, y, weights),
             prediction=self.y_pred(*inputs),
@@ -182,6 +184,8 @@ class ClassificationModel(Model):
         return replace(super().expects, classifies=True, n_classes=self.n_classes)
 
     def _class_weights(self, class_weight: ArrayLike) -> Shared:
+        if isinstance(class_weight, str):
+            raise DltError("class_weight takes numbers, such as dlt.balanced_weights(data.train)")
         weights = as_numbers(class_weight, "the class weights")
         fits = weights.ndim == 1 and len(weights) == (self.n_classes or len(weights))
         if not (fits and np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
@@ -218,15 +222,15 @@ class RegressionModel(Model):
     def objective(self, l1: float = 0, l2: float = 0) -> Objective:
         """Minimise the mean squared error + l1 · Σ|W| + l2 · ΣW², and validate on its root."""
         inputs = self.inputs()
-        output, in_training = self.output(*inputs), _in_training(self, *inputs)
+        output, (in_training, params) = self.output(*inputs), _in_training(self, *inputs)
         y = T.TensorType(theano.config.floatX, [False] * output.ndim)("y")
         centre, spread = self._units(output)
         weights = _step_weights(inputs)[:, :, None] if self.takes_mask and y.ndim == 3 else None
         error = losses.squared_error(in_training, (y - centre) / spread, weights)
         return Objective(
             [*inputs, y],
-            losses.penalised(error, self.weights, l1, l2),
-            self.params,
+            losses.penalised(error, [W for W in self.weights if W in params], l1, l2),
+            params,
             loss=losses.squared_error(output, (y - centre) / spread, weights),
             prediction=self.y_pred(*inputs),
             metric=metrics.rmse,
@@ -247,19 +251,28 @@ class RegressionModel(Model):
         return self.centre[0], self.spread[0]
 
 
-def _in_training(model: Model, x: Tensor, mask: Tensor = None) -> Tensor:
-    return apply(model, x, True, mask)
+def _in_training(model: Model, x: Tensor, mask: Tensor = None) -> tuple[Tensor, list[Shared]]:
+    """The output in training, and the parameters behind it. Raises if it would go wrong unseen."""
+    output, name = apply(model, x, True, mask), type(model).__name__
+    used, owned = theano.gof.graph.inputs([output]), model.variables
+    if strays := [v for v in used if role_of(v) and v not in owned]:
+        raise DltError(
+            f"{name} uses the variable {strays[0]}, which would be neither trained nor saved; "
+            "keep its layer in an attribute, a list or a dictionary of the model"
+        )
+    layers = [part for part in parts(model) if isinstance(part, Layer)]
+    frozen = [part for layer in layers if vars(layer).get("params") == [] for part in parts(layer)]
+    two_ways = [layer for layer in layers if getattr(layer, "acts_in_training", False)]
+    acted = updates_of(output) or any(hasattr(variable, "default_update") for variable in used)
+    if not acted and (idle := [layer for layer in two_ways if all(layer is not f for f in frozen)]):
+        raise DltError(
+            f"the {type(idle[0]).__name__} of {name} is never told that it is training; "
+            "call it as layer(x, training), or freeze it with layer.params = []"
+        )
+    return output, [param for param in model.params if param in used]
 
 
 def _step_weights(inputs: list[Tensor]) -> Tensor:
     """Weights that turn a mean over padded steps into the mean of each row's mean."""
     _, mask = inputs
     return mask / T.mean(mask, axis=1, keepdims=True)
-
-
-def _require_probabilities(model: Model, p: Tensor) -> None:
-    """Scores in place of probabilities could give a cost that is finite, and wrong."""
-    last = (getattr(model, "layers", None) or [None])[-1]
-    linear = isinstance(last, Dense) and last.activation is None
-    if p.ndim < 2 or (linear and type(model).__call__ is Sequential.__call__):
-        raise DltError("a classifier's output must be probabilities; end it with layers.Softmax")

@@ -25,7 +25,6 @@ from dlt.layers import ConvPool, Reshape
 from dlt.metrics import confusion as count_pairs
 from dlt.model import ClassificationModel, Model, RegressionModel
 from dlt.models.rbm import RBM
-from dlt.models.tied import TiedWeights
 from dlt.training.checks import check_splits
 from dlt.training.history import History
 
@@ -88,11 +87,12 @@ def filters(
 
 
 def reconstructions(
-    model: TiedWeights, split: Split, image_shape: Shape | None = None, ax: Axes | None = None
+    model: Model, split: Split, image_shape: Shape | None = None, ax: Axes | None = None
 ) -> Axes:
     """The first 10 rows of `split`, each above the model's copy of it."""
     head = _head(model, split, 10)
-    pairs = np.stack([model.prepare(head), model.reconstruct(head)])
+    copies = getattr(model, "reconstruct", model.predict)(head)
+    pairs = np.stack([as_rows(head.arrays[0], "the input"), as_rows(copies, "the output")])
     ax = _strips(axes(ax), pairs, ["input", "copy"], image_shape or _image_shape(model, split))
     ax.set_title("Reconstructions")
     return ax
@@ -188,7 +188,7 @@ def predictions(model: RegressionModel, split: Split, ax: Axes | None = None) ->
     return ax
 
 
-def _head(model: TiedWeights, split: Split, count: int) -> Split:
+def _head(model: Model, split: Split, count: int) -> Split:
     check_splits(model.objective(), split)
     head = Split(split.arrays[0][:count], name=split.name)
     head.schema = split.schema

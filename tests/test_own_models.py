@@ -5,7 +5,9 @@ from pathlib import Path
 
 import by_hand
 import numpy as np
+import pytest
 from matplotlib.figure import Figure
+from observed import train
 from sklearn.model_selection import cross_val_score
 
 import dlt
@@ -74,3 +76,35 @@ def test_a_users_model_runs_in_the_estimator_and_in_the_plots():
     assert ax.get_title() == f"{wrong} of 150 rows wrong"
     assert dlt.plots.filters(model, ax=Figure().add_subplot()).images
     assert dlt.plots.mistakes(model, split, ax=Figure().add_subplot()).patches
+
+
+def test_a_frozen_layer_stays_and_an_autoencoder_serves_as_a_layer(tmp_path):
+    encoder, middle = dlt.DenoisingAutoencoder(6, 5), layers.Dense(0, 5, 4, "tanh")
+    middle.params = []
+    model = dlt.ClassificationModel([encoder, middle, layers.Dense(0, 4, 3, "softmax")])
+    before = by_hand.values(model.variables)
+    train(model.objective(l2=0.1), by_hand.blobs(30), epochs=2)
+    dlt.save(model, tmp_path / "model.npz")
+    after = by_hand.values(dlt.load(tmp_path / "model.npz").variables)
+    changed = [not np.array_equal(*pair) for pair in zip(before, after, strict=True)]
+    assert changed == [True, True, False, False, False, True, True]
+
+
+class Forgetful(Residual):
+    def __init__(self, layer):
+        self.change, self.last = layer, layers.Softmax(6, 3)
+
+
+@pytest.mark.parametrize(
+    ("build", "cause"),
+    [
+        (lambda: Forgetful(layers.Dropout(0)), "Dropout of Forgetful is never told"),
+        (lambda: Forgetful(layers.BatchNorm(6)), "BatchNorm of Forgetful is never told"),
+        (lambda: Forgetful(layers.Dense(0, 6, 6).scores), "neither trained nor saved"),
+        (lambda: dlt.ClassificationModel([layers.Dense(0, 6, 3)]), "add up to 1"),
+        (lambda: dlt.ClassificationModel([layers.Dense(0, 6, 3, "sigmoid")]), "add up to 1"),
+    ],
+)
+def test_a_model_that_would_learn_wrongly_in_silence_is_refused(build, cause):
+    with pytest.raises(dlt.DltError, match=cause):
+        train(build().objective(), by_hand.blobs(30))

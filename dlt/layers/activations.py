@@ -24,11 +24,14 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "leaky_relu": lambda a: T.maximum(a, 0.01 * a),
     "elu": lambda a: T.switch(a > 0, a, T.exp(T.minimum(a, 0)) - 1),
     "softplus": T.nnet.softplus,
+    "softmax": softmax,
 }
 
 
 def checked(activation: Activation) -> Activation:
     """Return `activation`, provided that it is a function, a name in `ACTIVATIONS` or None."""
+    if activation is T.nnet.softmax:  # by its name it can be saved, and takes any rank
+        return "softmax"
     if activation is None or callable(activation):
         return activation
     return one_of("the activation", activation, ACTIVATIONS)

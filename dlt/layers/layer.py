@@ -1,7 +1,7 @@
 """What every layer is: a function of a tensor, with shared variables among its attributes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from numpy.typing import ArrayLike
 
@@ -17,14 +17,21 @@ Value = TypeVar("Value")
 
 def parameter(value: ArrayLike, name: str | None = None) -> Shared:
     """A shared variable on the device, for gradient descent to adjust."""
-    return shared_floats(value, name)
+    variable = shared_floats(value, name)
+    variable.tag.role = "parameter"
+    return variable
 
 
 def state(value: ArrayLike, name: str | None = None) -> Shared:
     """A shared variable that is saved with its layer, but that gradient descent leaves alone."""
     variable = shared_floats(value, name)
-    variable.tag.is_state = True
+    variable.tag.role = "state"
     return variable
+
+
+def role_of(variable: Tensor) -> str | None:
+    """Which of `parameter` and `state` made `variable`, if either did."""
+    return getattr(variable.tag, "role", None)
 
 
 def with_updates(x: Tensor, updates: Updates) -> Tensor:
@@ -73,12 +80,15 @@ class Layer:
 
     @inferred
     def params(self) -> list[Shared]:
-        """The variables that gradient descent adjusts."""
+        """The variables that gradient descent adjusts. Assign `[]` to freeze a layer."""
+        choosers = (part for part in parts(self) if "params" in getattr(part, "__dict__", ()))
+        frozen = [v for layer in choosers for v in layer.variables if v not in layer.params]
         return [
             variable
             for variable in self.variables
             if getattr(variable, "dtype", None) in T.float_dtypes
-            and not getattr(variable.tag, "is_state", False)
+            and role_of(variable) != "state"
+            and variable not in frozen
         ]
 
     @inferred
@@ -101,12 +111,16 @@ class Sequential(Layer):
             raise DltError(f"{type(self).__name__} takes a list of layers, not {layers!r}")
         self.layers = list(layers)
 
-    def __call__(self, x: Tensor, training: bool = False, mask: Tensor = None) -> Tensor:
+    def in_turn(self, x: Tensor, training: bool = False, mask: Tensor = None) -> Tensor:
+        """`x` after each of the layers."""
         if not hasattr(self, "layers"):
             return super().__call__(x)
         for layer in self.layers:
             x = apply(layer, x, training, mask)
         return x
+
+    if not TYPE_CHECKING:  # which would make every subclass's `__call__` take a mask
+        __call__ = in_turn
 
     @inferred
     def takes_mask(self) -> bool:

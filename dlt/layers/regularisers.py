@@ -27,6 +27,11 @@ class Dropout(Layer):
         self.p = real_number("the share that is dropped", p, below=1)
         self.seed = generator(rng).randint(2**30)
 
+    @property
+    def acts_in_training(self) -> bool:
+        """Whether `training` makes a difference."""
+        return self.p > 0
+
     def __call__(self, x: Tensor, training: bool = False) -> Tensor:
         if not training or not self.p:
             return x
@@ -51,6 +56,7 @@ class BatchNorm(Layer):
     rate: float
     epsilon: float
     input_shape = None
+    acts_in_training = True
 
     def __init__(
         self, n: int, activation: Activation = None, rate: float = 0.1, epsilon: float = 1e-4

@@ -29,7 +29,7 @@ class LogisticRegression(ClassificationModel):
         self.W = parameter(np.zeros((n_in, n_classes)), "W")
         self.b = parameter(np.zeros(n_classes), "b")
 
-    def __call__(self, x: Tensor, training: bool = False, mask: Tensor = None) -> Tensor:
+    def __call__(self, x: Tensor, training: bool = False) -> Tensor:
         return T.nnet.softmax(T.dot(x, self.W) + self.b)
 
     def y_pred(self, x: Tensor, mask: Tensor = None) -> Tensor:

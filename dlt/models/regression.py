@@ -30,7 +30,7 @@ class LinearRegression(RegressionModel):
         self.W = parameter(np.zeros((n_in, whole_number("the number of outputs", n_out))), "W")
         self.b = parameter(np.zeros(n_out), "b")
 
-    def __call__(self, x: Tensor, training: bool = False, mask: Tensor = None) -> Tensor:
+    def __call__(self, x: Tensor, training: bool = False) -> Tensor:
         return T.dot(x, self.W) + self.b
 
 

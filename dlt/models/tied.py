@@ -38,7 +38,7 @@ class TiedWeights(Model):
         self.b_visible = parameter(np.zeros(n_visible), "b_visible")
         self.input_shape = (int(n_visible),)
 
-    def __call__(self, x: Tensor, training: bool = False, mask: Tensor = None) -> Tensor:
+    def __call__(self, x: Tensor, training: bool = False) -> Tensor:
         return self.hidden_means(x)
 
     def hidden_scores(self, v: Tensor) -> Tensor:

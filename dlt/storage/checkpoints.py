@@ -45,6 +45,7 @@ def save_checkpoint(checkpoint: Checkpoint, run: dict[str, Any], path: str | os.
             **{name: getattr(loop.history, name) for name in OF_THE_HISTORY},
             "stopping": loop.stopping and vars(loop.stopping),
             "counters": {n: getattr(loop, n) for n in COUNTERS},
+            "settings": loop.settings,
         }
         groups |= {"kept": loop.kept, "values": loop.values}
     write_archive(path, "checkpoint", header, groups)
@@ -63,6 +64,7 @@ def load_checkpoint(path: str | os.PathLike) -> tuple[Checkpoint, dict[str, Any]
             loop = LoopState(
                 history, stopping, arrays["kept"], values=arrays["values"], **saved["counters"]
             )
+            loop.settings = saved.get("settings", {})
         earlier = [Record(**record) for record in header["earlier"]]
         return Checkpoint(header["stage"], earlier, arrays.get("variables", []), loop), header[
             "run"

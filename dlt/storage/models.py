@@ -10,6 +10,7 @@ from dlt.compiler import compile_graph
 from dlt.data.schema import Schema
 from dlt.errors import DltError, whole_numbers
 from dlt.expectations import Fitted, fitted_to, note_fitted
+from dlt.layers.layer import role_of
 from dlt.model import Model
 from dlt.storage.archive import read_archive, write_archive
 from dlt.storage.structure import build, describe, difference, users_parts
@@ -34,7 +35,7 @@ def save(model: Model, path: str | os.PathLike) -> None:
     structure, fitted = describe(model, variables), fitted_to(model.params) or Fitted()
     header = {
         "model": type(model).__name__,
-        "settings": {"n_in": model.expects.width, "n_classes": model.expects.n_classes},
+        "settings": _sizes(model),
         "structure": structure,
         "schema": fitted.schema and fitted.schema.to_json(),
         "row_shape": fitted.row_shape,
@@ -72,6 +73,8 @@ def load(path: str | os.PathLike, into: Model | None = None) -> Any:
             header["structure"] = describe(model, model.variables)
         elif not (users := list(users_parts(header["structure"]))):
             model = build(header["structure"], arrays, {})
+            if header["settings"] != _sizes(model):
+                raise DltError("its settings are not those of its layers")
             if _has_output(model):
                 model.output(*model.inputs())  # raises if the layers make no sense
         if model is not None:
@@ -84,6 +87,10 @@ def load(path: str | os.PathLike, into: Model | None = None) -> Any:
             "build the model, and call dlt.load(path, into=model)"
         )
     return model
+
+
+def _sizes(model: Model) -> dict[str, int | None]:
+    return {"n_in": model.expects.width, "n_classes": model.expects.n_classes}
 
 
 def _adopt(model: Model, fitted: Fitted) -> None:
@@ -151,7 +158,7 @@ def _require_own_variables(model: Model) -> None:
     used = theano.gof.graph.inputs([model.output(*model.inputs())]) if _has_output(model) else []
     owned = model.variables
     for variable in [*used, *model.params]:
-        learnt = fitted_to([variable]) or getattr(variable.tag, "is_state", False)
+        learnt = fitted_to([variable]) or role_of(variable)
         if learnt and variable not in owned:
             raise DltError(
                 f"the model uses the variable {variable}, which is not among its attributes or "

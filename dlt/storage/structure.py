@@ -15,10 +15,12 @@ import numpy as np
 import dlt.models
 from dlt.engine.device import Shared
 from dlt.errors import DltError, one_of
-from dlt.layers.layer import Layer, parameter, parts, shape_of, state
+from dlt.layers.layer import Layer, parameter, parts, role_of, shape_of, state
 from dlt.storage.formulas import Formula, steps_of
 
 import theano
+
+NO_MATTER = {"seed", "params", "user", "name"}  # to the function that a model computes
 
 
 def describe(value: Any, variables: Sequence[Shared], inside: tuple[int, ...] = ()) -> Any:
@@ -29,7 +31,7 @@ def describe(value: Any, variables: Sequence[Shared], inside: tuple[int, ...] = 
     if isinstance(value, theano.compile.SharedVariable):
         if value not in variables:
             return {"user": f"the variable {value}"}
-        role = "state" if getattr(value.tag, "is_state", False) else "parameter"
+        role = role_of(value) or "parameter"
         return {role: variables.index(value), "name": value.name, "shape": list(shape_of(value))}
     if isinstance(value, Layer) and _is_ours(value):
         declared = _declared(type(value))
@@ -61,9 +63,10 @@ def users_parts(description: Any) -> Iterator[str]:
 
 
 def difference(saved: Any, given: Any, path: str = "model") -> str | None:
-    """Where two descriptions first part, in words. Seeds and the user's names do not count."""
-    if isinstance(saved, dict) and isinstance(given, dict) and saved.keys() == given.keys():
-        keys = [key for key in saved if key not in ("seed", "user", "name")]
+    """Where two descriptions first part, in words."""
+    both = isinstance(saved, dict) and isinstance(given, dict)
+    if both and saved.keys() ^ given.keys() <= NO_MATTER:
+        keys = [key for key in saved if key not in NO_MATTER]
         pairs = [(saved[k], given[k], path if k == "attributes" else f"{path}.{k}") for k in keys]
     elif isinstance(saved, list) and isinstance(given, list) and len(saved) == len(given):
         pairs = [(saved[i], given[i], f"{path}[{i}]") for i in range(len(saved))]
@@ -113,7 +116,8 @@ def _learns(value: Any) -> bool:
 
 
 def _declared(kind: type) -> list[str]:
-    return [name for base in kind.__mro__ for name in vars(base).get("__annotations__", ())]
+    annotated = [name for base in kind.__mro__ for name in vars(base).get("__annotations__", ())]
+    return [*annotated, "params"]  # which a frozen layer has
 
 
 @functools.cache

@@ -11,7 +11,6 @@ from dlt.expectations import Fitted, check_class_count, fitted_to, note_fitted
 from dlt.objective import Objective
 from dlt.training.predictions import Predictions
 
-import theano
 import theano.tensor as T
 
 
@@ -24,12 +23,13 @@ def check_splits(objective: Objective, *splits: Split) -> None:
                 "dlt.shared_dataset((x, y)) makes one from arrays"
             )
     schema, expects = _after_training(objective, splits[0]).schema, objective.expects
+    n_classes = None
     for split in splits:
         if expects:
             expects.check_inputs(split, schema)
         _check_whole_numbers(objective, split)
         if expects and expects.classifies:
-            n_classes = expects.n_classes or _count_outputs(objective, split)
+            n_classes = n_classes or _count_classes(objective, split)
             expects.check_labels(split, schema, n_classes)
             check_class_count(schema, n_classes, "the data that it learnt from before")
 
@@ -64,10 +64,17 @@ def _check_whole_numbers(objective: Objective, split: Split) -> None:
                 raise DltError(f"{symbol} takes whole numbers, but {split.name} gives it others")
 
 
-def _count_outputs(objective: Objective, split: Split) -> int:
-    """The number of classes of a model that does not say, from its work on one row."""
-    argmax = objective.prediction and objective.prediction.owner
+def _count_classes(objective: Objective, split: Split) -> int:
+    """The number of classes. Unless the graph makes it plain, one row shows it."""
+    stated = objective.expects and objective.expects.n_classes
+    argmax = objective.prediction is not None and objective.prediction.owner
     if not argmax or not isinstance(argmax.op, T.MaxAndArgmax | T.Argmax):
-        return np.iinfo("int32").max
-    scores: theano.Variable = argmax.inputs[0]
-    return next(Predictions(split, objective, scores).run(np.arange(1), 1)).shape[-1]
+        return stated or np.iinfo("int32").max
+    p = argmax.inputs[0]
+    if stated and p.owner and isinstance(p.owner.op, T.nnet.Softmax):
+        return stated
+    first = next(Predictions(split, objective, p).run(np.arange(1), 1))
+    # Anything else could give a cost that is finite, and wrong.
+    if first.min() < 0 or np.any(abs(first.sum(axis=-1) - 1) > 1e-3):
+        raise DltError("a classifier's outputs must add up to 1; end it with layers.Softmax")
+    return first.shape[-1]

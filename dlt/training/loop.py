@@ -23,11 +23,11 @@ from dlt.training.progress import Progress
 from dlt.training.record import Record
 from dlt.training.schedules import Plateau, Schedule
 from dlt.training.scoring import Scorer, choose_metric
-from dlt.training.settings import check_settings, default_rate
+from dlt.training.settings import check_settings, default_rate, plain
 from dlt.training.state import LoopState, are_finite, copy_values, set_values
 from dlt.training.updates import UPDATE_RULES, UpdateRule
 
-TRAINING_ROWS_SCORED = 2000
+TRAINING_ROWS_SCORED = 1000  # enough to show over-fitting, and a small share of the time
 
 
 @dataclass(frozen=True)
@@ -126,6 +126,11 @@ def train(
             Scorer(objective, train, sample, chosen),
         )
         loop.validate_with(*scorers, chosen, patience)
+    loop.state.settings = plain(
+        rows=len(train), batch_size=batch_size, learning_rate=rate, optimizer=optimizer,
+        patience=patience, shuffle=shuffle, seed=seed, drop_last=drop_last, clip=clip,
+        metric=chosen and chosen.name, plateau=plateau and repr(plateau), augment=augment,
+    )  # fmt: skip
     if resume:
         loop.resume(resume)
     note_training(objective, train)
@@ -169,6 +174,9 @@ class Loop:
 
     def resume(self, snapshot: LoopState) -> None:
         """Go to the moment of `snapshot`."""
+        for name, then in snapshot.settings.items():
+            if (now := self.state.settings[name]) != then:
+                raise DltError(f"the run to resume had {name}={then!r}, not {now!r}")
         set_values(self._descent.state, snapshot.values)
         self.state = snapshot.snapshot([])
 

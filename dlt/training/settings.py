@@ -57,3 +57,8 @@ def check_settings(
         whole_number("callback_every", callback_every)
     if optimizer == "cg" and (plateau or clip or augment):
         raise DltError("cg searches along one whole gradient: it cannot clip, augment or decay")
+
+
+def plain(**settings: Any) -> dict[str, Any]:
+    """`settings` as a checkpoint can hold them."""
+    return {name: "a function" if callable(value) else value for name, value in settings.items()}

@@ -29,6 +29,7 @@ class LoopState:
     unreported_rows: int = 0
     decay: float = 1.0  # what plateaus have made of the rate
     stalled: int = 0  # validations since the last best or the last decay
+    settings: dict[str, Any] = field(default_factory=dict)  # those that a resumed run must share
     # In a snapshot, the value of every shared variable that a step changes.
     values: list[Any] = field(default_factory=list)
 

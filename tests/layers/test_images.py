@@ -119,7 +119,7 @@ def test_a_hand_written_step_can_ask_for_the_updates():
         (lambda: layers.Dropout(0, 1), "dropped"),
         (lambda: layers.Dense(0, 3, 4, "gelu"), "activation"),
         (lambda: layers.Sequential(layers.Flatten()), "list of layers"),
-        (lambda: dlt.ClassificationModel([layers.Dense(0, 3, 4)]).objective(), "Softmax"),
+        (lambda: dlt.Model([layers.Conv(0, 6, 4, 1)]).predict(IMAGES), r"\(6, any, any\)"),
     ],
 )
 def test_mistakes_are_refused_with_the_cause(build, cause):

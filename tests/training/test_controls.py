@@ -187,3 +187,10 @@ def test_a_run_that_diverges_late_keeps_its_best_model_and_its_history():
 def test_bad_controls_are_refused_with_the_cause(settings, cause):
     with pytest.raises(dlt.DltError, match=cause):
         train(slope()[0], X, **settings)
+
+
+def test_a_snapshot_of_another_run_is_refused():
+    snapshots = []
+    train(slope()[0], X, epochs=1, checkpoint=snapshots.append)
+    with pytest.raises(dlt.DltError, match="learning_rate=0.1, not 0.2"):
+        train(slope()[0], X, learning_rate=0.2, resume=snapshots[0])
