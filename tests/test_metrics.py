@@ -89,6 +89,6 @@ def test_linear_regression_is_least_squares_in_the_users_units(targets):
 
 def test_a_metric_that_does_not_apply_is_refused():
     model, split = dlt.LogisticRegression(6, 3), dlt.Split(*by_hand.blobs(9))
-    for metric, cause in [("r2", "classes"), ("auc", "one of"), (peer.f1_score, "which way")]:
+    for metric, cause in [("r2", "does not suit"), ("auc", "one of"), (peer.f1_score, "which way")]:
         with pytest.raises(dlt.DltError, match=cause):
             dlt.evaluate(model, split, metric=metric)

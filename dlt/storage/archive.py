@@ -18,9 +18,9 @@ from dlt.errors import DltError
 VERSION = 2
 PARTIAL = ".dlt-partial"  # the suffix of a file that is still being written
 
-# What zipfile, NumPy, json and our own constructors raise on meeting bytes that make no sense.
+# What zipfile, NumPy, json, Theano and our own layers raise on meeting bytes that make no sense.
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError)
-NONSENSE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
+NONSENSE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, AssertionError)
 
 
 @contextmanager

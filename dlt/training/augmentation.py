@@ -1,16 +1,17 @@
 """Changes each minibatch at random, on the host, on its way to the step."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
 
-from dlt.data.split import Split, storable
-from dlt.engine.device import shared
+from dlt.data.split import Split
+from dlt.engine.device import Tensor, shared
 from dlt.errors import DltError, whole_number
+from dlt.objective import Objective
 
 # From a generator and the arrays of a minibatch, to new arrays in the same order.
 Augmentation = Callable[..., Sequence[np.ndarray]]
@@ -51,22 +52,23 @@ class Augmented:
     Its random numbers depend on that and on `seed` alone, so a resumed run meets the same ones.
     """
 
-    def __init__(self, split: Split, augment: Augmentation, seed: int) -> None:
+    def __init__(
+        self, split: Split, objective: Objective, augment: Augmentation, seed: int
+    ) -> None:
         self.name, self.schema, self.has_mask = split.name, split.schema, split.has_mask
         self._split, self._augment, self._seed, self.step = split, augment, seed, 0
+        masked = objective.expects and objective.expects.masked and not split.has_mask
+        self._symbols = [x for i, x in enumerate(objective.inputs) if not (masked and i == 1)]
         trial = self._next(np.arange(min(2, len(split))))
         self.variables = [shared(array, "data") for array in trial]
 
     def chunks(self, rows: np.ndarray, batch_size: int) -> Iterator[np.ndarray]:
         """Bring `rows` into the variables in whole minibatches, and yield where they now are."""
         batches = (self._next(rows[i : i + batch_size]) for i in range(0, len(rows), batch_size))
-        for _, alike in itertools.groupby(batches, lambda batch: [a.shape[1:] for a in batch]):
-            for first in alike:
-                more = BYTES_AT_ONCE // sum(array.nbytes for array in first)
-                arrays = list(map(np.concatenate, zip(first, *itertools.islice(alike, more))))  # noqa: B031, B905
-                for variable, array in zip(self.variables, arrays, strict=True):
-                    variable.set_value(array.astype(variable.dtype, copy=False), borrow=True)
-                yield np.arange(len(arrays[0]))
+        for chunk in _in_chunks(batches):
+            for variable, *pieces in zip(self.variables, *chunk, strict=True):
+                variable.set_value(np.concatenate(pieces), borrow=True)
+            yield np.arange(sum(len(batch[0]) for batch in chunk))
 
     def _next(self, rows: np.ndarray) -> list[np.ndarray]:
         x, *others = self._split.minibatch(rows)
@@ -81,4 +83,23 @@ class Augmented:
                 f"augment must return the minibatch's {1 + len(others)} arrays, as in "
                 "`return x, y`, with as many rows as it was given"
             )
-        return [storable(np.asarray(array)) for array in batch]
+        return [_as_input(*pair) for pair in zip(batch, self._symbols, strict=False)]
+
+
+def _in_chunks(batches: Iterator[list[np.ndarray]]) -> Iterator[list[list[np.ndarray]]]:
+    """Runs of minibatches whose rows have one shape, so that their steps can be taken at once."""
+    chunk = [next(batches)]
+    for batch in batches:
+        alike = all(a.shape[1:] == b.shape[1:] for a, b in zip(batch, chunk[0], strict=True))
+        if not alike or len(chunk) * batch[0].nbytes > BYTES_AT_ONCE:
+            yield chunk
+            chunk = []
+        chunk.append(batch)
+    yield chunk
+
+
+def _as_input(values: ArrayLike, symbol: Tensor) -> np.ndarray:
+    array = np.ascontiguousarray(values, symbol.dtype)
+    if array.dtype.kind != "f" and not np.array_equal(array, values):
+        raise DltError(f"{symbol} takes whole numbers, but augment gives it others")
+    return array

@@ -114,7 +114,7 @@ def train(
     else:
         rule = optimizer if callable(optimizer) else UPDATE_RULES[optimizer]
         order = seed if shuffle or (shuffle is None and _sorted_by_class(train)) else None
-        feed = Augmented(train, augment, seed) if augment else None
+        feed = Augmented(train, objective, augment, seed) if augment else None
         descent = MinibatchDescent(objective, train, rule, batch_size, n_rows, order, clip, feed)
 
     loop = Loop(objective, descent, stage, epochs, rate, plateau, callback, callback_every)

@@ -81,11 +81,9 @@ def choose_metric(objective: Objective, metric: str | Metric | None) -> Metric |
     chosen = objective.metric if metric is None else metrics.find(metric)
     if chosen and objective.prediction is None:
         raise DltError(f"the metric {chosen.name} needs an objective with a prediction")
-    if chosen and objective.expects:
-        classifies = objective.expects.classifies
-        if chosen in (metrics.OF_QUANTITIES if classifies else metrics.OF_CLASSES):
-            labels = "classes" if classifies else "quantities"
-            raise DltError(f"the metric {chosen.name} does not apply to {labels}")
+    if chosen and chosen in metrics.METRICS.values() and chosen not in _applicable(objective):
+        names = ", ".join(metric.name for metric in _applicable(objective))
+        raise DltError(f"the metric {chosen.name} does not suit these labels; use one of {names}")
     return chosen
 
 
@@ -113,9 +111,7 @@ def measure(model: HasObjective | Objective, split: Split) -> dict[str, float]:
         return {}
     scorer = Scorer(objective, split, np.arange(len(split)), objective.metric)
     true, guesses = scorer.pairs()
-    if np.asarray(guesses).dtype.kind == "f":
-        return {metric.name: metric(true, guesses) for metric in metrics.OF_QUANTITIES}
-    found = {metric.name: metric(true, guesses) for metric in metrics.OF_CLASSES}
+    found = {metric.name: metric(true, guesses) for metric in _applicable(objective)}
     if objective.expects and objective.expects.classifies and (loss := scorer()[0]) is not None:
         found["log_likelihood"] = -loss
     return found
@@ -129,6 +125,11 @@ def balanced_weights(split: Split) -> np.ndarray:
         raise DltError(f"classes count from 0, but {split.name} has the label {labels.min()}")
     counts = np.bincount(labels, minlength=classes)
     return np.where(counts, len(labels) / np.count_nonzero(counts) / np.maximum(counts, 1), 1)
+
+
+def _applicable(objective: Objective) -> tuple[Metric, ...]:
+    prediction: Any = objective.prediction
+    return metrics.OF_QUANTITIES if prediction.dtype.startswith("float") else metrics.OF_CLASSES
 
 
 def _checked(model: HasObjective | Objective, split: Split) -> Objective:

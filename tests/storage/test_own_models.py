@@ -1,6 +1,7 @@
 """What `dlt.save` writes loads as the same function, or is refused."""
 
 import json
+import random
 import tracemalloc
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from observed import assert_all_close, train
 import dlt
 from dlt import layers
 
+import theano
 import theano.tensor as T
 
 X, Y = by_hand.blobs(30)
@@ -145,3 +147,48 @@ def test_a_file_with_too_few_classes_is_refused(path):
     for source in (path, old):
         with pytest.raises(dlt.DltError, match="3 classes, but its schema has 2"):
             dlt.load(edited(source, path, "schema", classes=["a", "b"]))
+
+
+VERSION_2 = Path(__file__).with_name("version-2")
+KINDS = ["images", "sequences", "lenet", "logreg", "linear", "dbn", "da"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_version_2_model_opens(kind):
+    """A file names the layers' attributes, so renaming one needs a migration."""
+    model, answers = dlt.load(VERSION_2 / f"{kind}.npz"), np.load(VERSION_2 / "answers.npz")
+    # A recurrence would take far longer to compile than to run.
+    with theano.change_flags(cxx="" if kind == "sequences" else theano.config.cxx):
+        found = getattr(model, "predict_proba", model.predict)(answers[f"{kind} in"])
+    assert_all_close(found, answers[f"{kind} out"])
+
+
+def places(node):
+    for key in node if isinstance(node, dict) else range(len(node)):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
+
+
+def test_any_nonsense_in_the_header_is_named_or_loads(path):
+    rng = random.Random(0)
+    for _ in range(150):
+        arrays = dict(np.load(VERSION_2 / f"{rng.choice(KINDS[2:] + KINDS[:1])}.npz"))
+        header = json.loads(arrays["header"].item())
+        node, key = rng.choice(list(places(header)))
+        node[key] = rng.choice(
+            [None, -1, 0, 10**12, 0.5, "relu", "Dense", [], [1], {}, {"user": 1}]
+        )
+        np.savez(path, **arrays | {"header": np.array(json.dumps(header))})
+        try:
+            assert isinstance(dlt.load(path), dlt.Model)
+        except dlt.DltError as error:
+            assert "model.npz" in str(error)
+
+
+def test_a_loaded_stack_still_pre_trains_its_own_layers(path):
+    dlt.save(stack := dlt.DBN(6, [5, 4], 3), path)
+    loaded = dlt.load(path)
+    for model in (stack, loaded):
+        train(model.pretraining_objectives()[1], X, epochs=2)
+    assert_all_close(by_hand.values(loaded.variables), by_hand.values(stack.variables), 0)

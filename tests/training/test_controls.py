@@ -96,6 +96,20 @@ def test_augmentation_reaches_each_training_minibatch_and_no_other_row():
     assert_all_close(fit((X, Y), augment=lambda rng, x, y: (1 - x, 2 - y)), fit((1 - X, 2 - Y)), 0)
     with pytest.raises(dlt.DltError, match="return x, y"):
         fit((X, Y), augment=lambda rng, x, y: x)
+    with pytest.raises(dlt.DltError, match="y takes whole numbers"):
+        fit((X, Y), augment=lambda rng, x, y: (x, 0.9 * y))
+
+
+def test_each_augmented_minibatch_may_have_a_shape_of_its_own():
+    x, w, widths = T.matrix(), theano.shared(np.float32(0)), []
+
+    def crop(rng, x):
+        widths.append(rng.integers(1, 3))
+        return [x[:, : widths[-1]]]
+
+    objective = dlt.Objective([x], w * T.sum(x), [w])
+    train(objective, np.ones((30, 6)), batch_size=2, learning_rate=1, epochs=1, augment=crop)
+    assert -w.get_value() == 2 * sum(widths[-15:])
 
 
 def network():
