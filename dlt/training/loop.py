@@ -236,8 +236,7 @@ class Loop:
         (valid_loss, error), (train_loss, train_error) = scores or [(None, None)] * 2
         keep = True
         if error is not None:
-            finite = math.isfinite(error) and math.isfinite(valid_loss or 0)
-            self._require_finite("the validation score", finite)
+            self._require_finite("the validation score", math.isfinite(error))
             self._watch_for_plateau(history.badness(error))
             if state.stopping:
                 keep = state.stopping.observe(state.steps - 1, history.badness(error))

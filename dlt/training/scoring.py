@@ -51,8 +51,9 @@ class Scorer:
             with _unchanged(self._sweep.state):
                 means = list(map(float, self._sweep.run(self._rows, self._batch_size)))
         score = self._metric(*self.pairs()) if self._metric else means[-1]
+        loss = means[0] if self._has_loss and np.isfinite(means[0]) else None
         # Equal numbers of mistakes must compare equal, whichever minibatches they fell in.
-        return means[0] if self._has_loss else None, float(f"{score:.13g}")
+        return loss, float(f"{score:.13g}")
 
     def pairs(self) -> tuple[Any, Any]:
         """The labels and the predictions, as two arrays of one shape or as two `Sequences`."""

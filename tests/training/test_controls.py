@@ -208,3 +208,10 @@ def test_a_snapshot_of_another_run_is_refused():
     train(slope()[0], X, epochs=1, checkpoint=snapshots.append)
     with pytest.raises(dlt.DltError, match="learning_rate=0.1, not 0.2"):
         train(slope()[0], X, learning_rate=0.2, resume=snapshots[0])
+
+
+def test_an_infinite_validation_loss_does_not_end_a_run_that_validates_on_a_score():
+    x, w = T.matrix(), theano.shared(np.float32(1))
+    objective = dlt.Objective([x], w**2 / T.mean(x), [w], score=abs(w) + T.mean(x))
+    history = train(objective, X, 0 * X, epochs=2)
+    assert (history.best_epoch, history.best.valid_loss) == (2, None)
