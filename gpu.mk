@@ -9,17 +9,21 @@ CUDA_WHEELS = cuda-toolkit[cublas,nvrtc]<=$(CUDA).99
 GPU_INSTALL = $(if $(UV),$(UV) pip install --python $(GPU_PYTHON),$(GPU_PYTHON) -m pip install) --quiet
 PEER_PYTHON = python3
 
-.PHONY: gpu-env test-gpu benchmark-gpu
+.PHONY: gpu-env test-gpu test-nvrtc benchmark-gpu
 
 gpu-env: $(GPU_ENV)/.ready
 	$(if $(CUDA),$(GPU_INSTALL) "$(CUDA_WHEELS)",@echo "No GPU found, so no CUDA libraries installed.")
 
-# The tests spend their time compiling, so they turn the compilers' optimisation off.
+# The tests spend their time compiling, so they turn the compiler's optimisation off.
 test-gpu: gpu-env
-	$(if $(CUDA),,$(MAKE) $(GPU_ENV)/.opencl)
-	THEANO_FLAGS="$$THEANO_FLAGS,device=$(if $(CUDA),cuda,opencl0:0),gcc.cxxflags=-O0" \
-	POCL_DEVICES=basic POCL_WORK_GROUP_SPECIALIZATION=0 \
-	$(GPU_PYTHON) -m pytest --confcutdir tests/gpu tests/gpu
+	THEANO_FLAGS="$$THEANO_FLAGS,device=cuda,gcc.cxxflags=-O0" \
+	$(if $(CUDA),,$(GPU_PYTHON) -m tests.gpu.emulator) \
+	$(GPU_PYTHON) -m pytest --confcutdir tests/gpu tests/gpu $(ARGS)
+
+# After test-gpu on the emulator, which keeps the kernels that it ran.
+test-nvrtc: $(GPU_ENV)/.ready
+	$(GPU_INSTALL) --upgrade --target build/nvrtc nvidia-cuda-nvrtc-cu12==12.9.86 nvidia-cuda-nvrtc==13.0.88
+	$(GPU_PYTHON) -m tests.gpu.real_nvrtc build/nvrtc/nvidia/*/lib/libnvrtc.so.1?
 
 benchmark-gpu: gpu-env
 	$(GPU_PYTHON) -m benchmarks.gpu --peer-python $(PEER_PYTHON)
@@ -28,11 +32,5 @@ $(GPU_ENV)/.ready: environment.yml setup.py
 	$(if $(CONDA),,$(error pygpu comes from conda-forge: install micromamba, mamba or conda first))
 	rm -rf $(GPU_ENV)
 	$(CONDA) env create --yes --quiet --prefix $(abspath $(GPU_ENV)) --file environment.yml
-	$(GPU_INSTALL) --editable . cuda-pathfinder pytest
-	touch $@
-
-# OpenCL on the CPU, and a BLAS for it.
-$(GPU_ENV)/.opencl: $(GPU_ENV)/.ready
-	$(CONDA) install --yes --quiet --prefix $(abspath $(GPU_ENV)) --override-channels \
-		--channel conda-forge pocl-cpu-minimal=7.1 clblast=1.5.2
+	$(GPU_INSTALL) --editable . "cuda-pathfinder>=1.3.5" pytest
 	touch $@

@@ -34,6 +34,10 @@ def compile_graph(
 ) -> Function:
     """Like `theano.function`, but a graph of a structure seen before is not compiled again."""
     graph, shared = detach(inputs, outputs, updates or [], givens or [])
+    if not (on_cpu() or inputs or outputs):
+        from dlt.engine.gpu.step import Step
+
+        return Step(graph, shared)
     if kernels_enabled():
         # Imported here, because Numba is slow to load and a GPU has no use for it.
         from dlt.kernels.function import KernelFunction

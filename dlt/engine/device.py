@@ -25,7 +25,11 @@ def describe_device() -> str:
 
 def free_memory() -> int | None:
     """The bytes that one new array may take on the GPU, or None on the CPU."""
-    return None if on_cpu() else _context().largest_memblock
+    if on_cpu():
+        return None
+    with _turn():
+        # The second may be memory that pygpu holds for reuse, which the driver counts as taken.
+        return max(_context().free_gmem, _context().largest_memblock)
 
 
 def shared(array: np.ndarray, name: str | None = None) -> Shared:
@@ -51,19 +55,22 @@ def all_finite(value: Any) -> bool:
     if not isinstance(value, np.ndarray | np.generic) and value.size:
         import pygpu.blas
 
-        flat = value.reshape((value.size,))
-        if np.isfinite(np.asarray(pygpu.blas.dot(flat, flat))):
-            return True
+        with _turn():
+            flat = value.reshape((value.size,))
+            if np.isfinite(np.asarray(pygpu.blas.dot(flat, flat))):
+                return True
     return bool(np.isfinite(np.asarray(value)).all())  # the squares may only have overflowed
 
 
 def take(data: Tensor, rows: Tensor) -> Tensor:
-    """`data[rows]`, for an int64 vector that is known to be in range, so that no GPU waits."""
-    if on_cpu():
-        return data[rows]
-    from dlt.engine.gpu.ops import TakeValidRows
+    """`data[rows]`, for a vector of rows. Theano takes a longer way if they are on a GPU."""
+    return theano.tensor.subtensor.advanced_subtensor1(data, rows)
 
-    return TakeValidRows()(data, rows).transfer("cpu")  # the optimiser removes the transfer
+
+def _turn() -> Any:
+    from dlt.engine.gpu.threads import turn
+
+    return turn()
 
 
 def _context() -> Any:

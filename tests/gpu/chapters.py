@@ -1,4 +1,4 @@
-"""Every chapter at a tiny size. Run as a script, this records what the CPU makes of them."""
+"""Every chapter and layer at a tiny size. Run as a script, this saves the CPU's results."""
 
 import sys
 from pathlib import Path
@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 import dlt
+from dlt import layers
 
-SIDE, CLASSES, BATCH = 14, 3, 10
+SIDE, CLASSES, BATCH, TOKENS = 14, 3, 10, 9
 WIDTH = SIDE * SIDE
 MODELS = {
     "logreg": lambda: dlt.LogisticRegression(WIDTH, CLASSES),
@@ -19,9 +20,40 @@ MODELS = {
     "sda": lambda: dlt.SdA(WIDTH, (7, 5), CLASSES),
     "dbn": lambda: dlt.DBN(WIDTH, (7, 5), CLASSES),
     "adam": lambda: dlt.LogisticRegression(WIDTH, CLASSES),
+    "convolutions": lambda: dlt.ClassificationModel(
+        [
+            layers.Reshape((1, SIDE, SIDE)),
+            layers.Conv(0, 1, 2, 3, padding="same", stride=2),
+            layers.BatchNorm(2, "tanh"),
+            layers.TransposedConv(1, 2, 3, 2, "elu", stride=2),
+            layers.AveragePool(7),
+            layers.Dropout(2, 0.2),
+            layers.Flatten(),
+            layers.Softmax(12, CLASSES),
+        ]
+    ),
+    "lstm": lambda: dlt.ClassificationModel(
+        [layers.Embedding(0, TOKENS, 4), layers.LSTM(1, 4, 3), layers.LastStep()]
+        + [layers.Softmax(3, CLASSES)]
+    ),
+    "tagger": lambda: dlt.ClassificationModel(
+        [layers.Embedding(0, TOKENS, 4), layers.Elman(1, 4, 3), layers.Softmax(3, CLASSES)]
+    ),
 }
-PENALTIES = {"mlp": {"l2": 0.01}, "rbm": {"k": 2, "persistent_chains": BATCH}}
-SETTINGS = {"adam": {"optimizer": "adam", "learning_rate": 0.003, "shuffle": True}}
+PENALTIES = {
+    "mlp": {"l2": 0.01},
+    "rbm": {"k": 2, "persistent_chains": BATCH},
+    "adam": {"class_weight": [1, 2, 0.5]},
+}
+SETTINGS = {
+    "adam": {
+        "optimizer": "adam",
+        "learning_rate": dlt.cosine(0.003, epochs=2),
+        "shuffle": True,
+        "clip": 1,
+        "metric": "f1",
+    }
+}
 
 
 def arrays(n_rows, seed):
@@ -32,20 +64,32 @@ def arrays(n_rows, seed):
     return 0.2 * pictures[y] + 0.8 * rng.rand(n_rows, WIDTH), y
 
 
+def data(name, n_rows, seed):
+    """Texts of one length with a label each, ragged ones with a tag for each word, or pictures."""
+    rng = np.random.RandomState(seed)
+    words = rng.randint(TOKENS, size=(n_rows, 4))
+    if name == "lstm":
+        return words, words[:, -1] % CLASSES
+    if name == "tagger":
+        texts = [row[: rng.choice([1, 2, 3, 4], p=[0.6, 0.2, 0.1, 0.1])] for row in words]
+        return dlt.Sequences(texts), dlt.Sequences([text % CLASSES for text in texts])
+    return arrays(n_rows, seed)
+
+
 def objectives(name, model):
     """The stages of a chapter's training."""
     first = model.pretraining_objectives() if name in ("sda", "dbn") else []
     return [*first, model.objective(**PENALTIES.get(name, {}))]
 
 
-def run(name, batches=3, chunk_rows=None):
+def run(name, batches=35, chunk_rows=None):
     """Train on that many minibatches and an incomplete one. Return the model and its results."""
-    train = dlt.shared_dataset(arrays(batches * BATCH + 3, seed=1), chunk_rows)
-    valid = dlt.shared_dataset(arrays(120, seed=2), chunk_rows)
+    train = dlt.shared_dataset(data(name, batches * BATCH + 3, seed=1), chunk_rows)
+    valid = dlt.shared_dataset(data(name, 120, seed=2), chunk_rows)
     model, records = MODELS[name](), []
     settings = {"learning_rate": 0.05, "batch_size": BATCH, "epochs": 2, **SETTINGS.get(name, {})}
     for objective in objectives(name, model):
-        scored = valid if len(objective.inputs) == 2 else None
+        scored = valid if len(objective.inputs) > 1 else None
         records += dlt.train(objective, train, scored, progress=False, **settings).records
     return model, {
         "costs": np.array([record.cost for record in records]),
@@ -56,5 +100,5 @@ def run(name, batches=3, chunk_rows=None):
 
 if __name__ == "__main__":
     for name in MODELS:
-        np.savez(Path(sys.argv[1]) / f"{name}.npz", **run(name, int(sys.argv[2]))[1])
+        np.savez(Path(sys.argv[1]) / f"{name}.npz", **run(name)[1])
         print(name, flush=True)

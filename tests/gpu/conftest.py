@@ -44,17 +44,21 @@ def cpu_flags():
     return f"device=cpu,base_compiledir={theano.config.base_compiledir}/cpu"
 
 
-@pytest.fixture(scope="session")
-def batches():
-    """Enough for a CUDA graph in each chunk. OpenCL on a CPU is slow, and gets few."""
-    return 20 if theano.config.device.startswith("cuda") else 3
+@pytest.fixture
+def steps(monkeypatch):
+    """Collects every step of training and validation that is compiled."""
+    from dlt.engine.gpu.step import Step
+
+    found, start = [], Step.__init__
+    monkeypatch.setattr(Step, "__init__", lambda self, *a: found.append(self) or start(self, *a))
+    return found
 
 
 @pytest.fixture(scope="session")
-def on_the_cpu(python, cpu_flags, batches, tmp_path_factory):
+def on_the_cpu(python, cpu_flags, tmp_path_factory):
     """Gives a chapter's results from a process that trains on the CPU."""
     folder, finished = tmp_path_factory.mktemp("cpu"), set()
-    with python("-m", "tests.gpu.chapters", folder, batches, flags=cpu_flags) as process:
+    with python("-m", "tests.gpu.chapters", folder, flags=cpu_flags) as process:
 
         def results(name):
             while name not in finished:

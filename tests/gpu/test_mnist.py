@@ -3,9 +3,8 @@
 import numpy as np
 
 import dlt
+from dlt.engine.device import describe_device
 from tests.gpu import chapters
-
-import theano
 
 ON_THE_CPU = """
 import sys, numpy as np, dlt
@@ -18,8 +17,7 @@ dlt.save(model, folder + "/cpu.npz")
 
 
 def test_logistic_regression_follows_the_published_run():
-    # OpenCL on a CPU is too slow for more than the first epoch.
-    whole = theano.config.device.startswith("cuda")
+    whole = "emulated" not in describe_device()  # where it takes minutes
     mnist, model = dlt.load_mnist(), dlt.LogisticRegression(784, 10)
     settings = {"learning_rate": 0.13, "batch_size": 600, "drop_last": True, "progress": False}
     history = dlt.train(

@@ -47,8 +47,11 @@ def test_further_epochs_move_no_tensor(monkeypatch):
     assert moves(3) == moves(1)
 
 
+def test_nearly_all_of_the_free_memory_counts():
+    assert device.free_memory() > 0.9 * theano.gpuarray.get_context(None).free_gmem
+
+
 def test_data_too_large_for_the_device_is_chunked(monkeypatch):
-    assert device.free_memory() > 2**20
     monkeypatch.setattr(split_module, "free_memory", lambda: 20_000)
     _, chunked = chapters.run("logreg")
     monkeypatch.undo()

@@ -1,13 +1,16 @@
-"""The rewritten graphs against NumPy and SciPy."""
+"""The rewritten graphs against NumPy."""
 
 import numpy as np
 import pytest
-from scipy.signal import convolve, correlate
 
+from dlt.compiler import compile_graph
+from dlt.engine.device import shared_floats
 from dlt.engine.gpu.rewrites import first_maximum
 
 import theano
 import theano.tensor as T
+from theano.gpuarray.basic_ops import HostFromGpu
+from theano.tensor.signal.pool import pool_2d
 
 
 @pytest.mark.parametrize("axis", [0, 1])
@@ -19,23 +22,117 @@ def test_argmax_breaks_ties_as_numpy_does(axis):
     np.testing.assert_array_equal(argmax.eval({x: values}), values.argmax(axis))
 
 
-def test_a_stacked_convolution_and_its_gradients():
+def on_device(inputs, outputs):
+    """A function of which nothing but the outputs goes back to the host."""
+    function = theano.function(inputs, outputs)
+    for node in function.maker.fgraph.apply_nodes:
+        if isinstance(node.op, HostFromGpu):
+            assert {user for user, _ in node.outputs[0].clients} == {"output"}
+    return function
+
+
+def convolve_by_hand(images, filters, border, stride, dilation, flip):
+    """The result, and a function from its gradient to those of the images and the filters."""
+    reach = (np.array(filters.shape[2:]) - 1) * dilation + 1
+    pads = {"valid": 0 * reach, "half": reach // 2, "full": reach - 1}.get(border, border)
+    pads = [(0, 0), (0, 0), *(np.broadcast_to(pad, 2) for pad in pads)]
+    numbers = np.pad(np.arange(images.size).reshape(images.shape), pads, constant_values=-1)
+    places = np.lib.stride_tricks.sliding_window_view(numbers, reach, (2, 3))
+    places = places[:, :, :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
+    places = places[..., ::-1, ::-1] if flip else places
+    patches = np.append(images, 0)[places]
+
+    def gradients(g):
+        d_images = np.zeros(images.size + 1)
+        np.add.at(d_images, places, np.einsum("nmyx,mcij->ncyxij", g, filters))
+        return d_images[:-1].reshape(images.shape), np.einsum("nmyx,ncyxij->mcij", g, patches)
+
+    return np.einsum("ncyxij,mcij->nmyx", patches, filters), gradients
+
+
+@pytest.mark.parametrize(
+    ("border", "stride", "dilation", "flip"),
+    [
+        ("valid", (1, 1), (1, 1), True),
+        ("half", (2, 3), (1, 1), False),
+        ("full", (3, 1), (2, 1), True),
+        (((2, 0), 1), (2, 2), (1, 2), True),
+    ],
+)
+def test_a_convolution_and_its_gradients(border, stride, dilation, flip):
     x, w, g = (T.ftensor4() for _ in range(3))
-    y = T.nnet.conv2d(x, w)
-    function = theano.function([x, w, g], [y, *theano.grad((y * g).sum(), [x, w])])
+    y = T.nnet.conv2d(x, w, None, None, border, stride, flip, filter_dilation=dilation)
+    function = on_device([x, w, g], [y, *theano.grad(None, [x, w], known_grads={y: g})])
     rng = np.random.RandomState(0)
-    for _ in range(10):
-        n, channels, maps, kh, kw, oh, ow = rng.randint(1, 5, size=7)
-        shapes = (
-            (n, channels, oh + kh - 1, ow + kw - 1),
-            (maps, channels, kh, kw),
-            (n, maps, oh, ow),
-        )
-        images, filters, gradient = (rng.randn(*shape).astype("float32") for shape in shapes)
-        expected = [np.zeros_like(array) for array in (gradient, images, filters)]
-        for i, c, m in np.ndindex(n, channels, maps):
-            expected[0][i, m] += convolve(images[i, c], filters[m, c], "valid")
-            expected[1][i, c] += correlate(gradient[i, m], filters[m, c], "full")
-            expected[2][m, c] += correlate(images[i, c], gradient[i, m], "valid")[::-1, ::-1]
-        for result, answer in zip(function(images, filters, gradient), expected, strict=True):
+    for wide in [0] * 7 + [8]:
+        n, channels, maps, kh, kw, spare_rows, spare_columns = rng.randint(1, 5, size=7)
+        images = rng.randn(n, channels, 2 * kh + spare_rows, 2 * (kw + wide) + spare_columns)
+        filters = rng.randn(maps, channels, kh, kw + wide)
+        expected, gradients = convolve_by_hand(images, filters, border, stride, dilation, flip)
+        gradient = rng.randn(*expected.shape)
+        results = function(*(each.astype("float32") for each in (images, filters, gradient)))
+        for result, answer in zip(results, [expected, *gradients(gradient)], strict=True):
             np.testing.assert_allclose(result, answer, atol=1e-4)
+
+
+@pytest.mark.parametrize("tile", [(2, 2), (1, 3)])
+def test_max_pooling_and_its_gradient(tile):
+    x, g = T.ftensor4(), T.ftensor4()
+    y = pool_2d(x, tile, ignore_border=True)
+    function = on_device([x, g], [y, theano.grad(None, x, known_grads={y: g})])
+    rng = np.random.RandomState(0)
+    for _ in range(8):
+        images = rng.randint(4, size=rng.randint(3, 8, size=4)).astype("float32")  # with ties
+        n, c, rows, columns = *images.shape[:2], *np.array(images.shape[2:]) // tile
+        whole = np.s_[:, :, : rows * tile[0], : columns * tile[1]]
+        maxima = images[whole].reshape(n, c, rows, tile[0], columns, tile[1]).max((3, 5))
+        gradient, expected = rng.randn(*maxima.shape).astype("float32"), np.zeros_like(images)
+        spread = np.ones(tile, "float32")
+        expected[whole] = (images[whole] == np.kron(maxima, spread)) * np.kron(gradient, spread)
+        for result, answer in zip(function(images, gradient), [maxima, expected], strict=True):
+            np.testing.assert_array_equal(result, answer)
+
+
+def test_sums():
+    x, all_axes = T.ftensor4(), [None, 0, (0, 2, 3), (0, 1, 2), (0, 2), (1, 2)]
+    values = np.random.RandomState(0).randn(3, 4, 5, 2).astype("float32")
+    results = on_device([x], [x.sum(axes) for axes in all_axes])(values)
+    for result, axes in zip(results, all_axes, strict=True):
+        np.testing.assert_allclose(result, values.sum(axes), atol=1e-5)
+
+
+def test_indexing_with_arrays_and_its_gradient():
+    x, i, j = T.ftensor3(), T.imatrix(), T.lvector()
+    picked = [x[i], x[i, j]]
+    function = on_device([x, i, j], [*picked, *(theano.grad((y**2).sum() / 2, x) for y in picked)])
+    rng = np.random.RandomState(0)
+    values = rng.randn(4, 3, 2).astype("float32")
+    rows, columns = rng.randint(-4, 4, (5, 6), "int32"), rng.randint(-3, 3, 6)
+    gradients = np.zeros((2, *values.shape))
+    np.add.at(gradients[0], rows, values[rows])
+    np.add.at(gradients[1], (rows, columns), values[rows, columns])
+    expected = [values[rows], values[rows, columns], *gradients]
+    for result, answer in zip(function(values, rows, columns), expected, strict=True):
+        np.testing.assert_allclose(result, answer, atol=1e-5)
+    for row, column in [(0, 3), (1, -4), (4, -1), (-5, 2)]:
+        with pytest.raises(IndexError):
+            function(values, [[row]], [column])
+
+
+@pytest.mark.parametrize("length", [0, 1, 23, 97, 500, 784, 9600])
+def test_products_in_a_step(length):
+    x, y, turned, plain, fused = (shared_floats(np.zeros((1, 1))) for _ in range(5))
+    updates = [(plain, T.dot(x, y)), (fused, fused / 2 - T.dot(turned.T, y[:, ::-1]))]
+    step, rng = compile_graph([], [], updates), np.random.RandomState(length)
+    for rows, columns in [(1, 1), (1, 7), (6, 1), (5, 9)]:
+        a, b, c = rng.randn(rows, length), rng.randn(length, columns), rng.randn(rows, columns)
+        for variable, value in [(x, a), (y, b), (turned, a.T.copy()), (fused, c), (plain, c)]:
+            variable.set_value(value.astype("float32"))
+        step.repeat(10)
+        for _ in range(10):
+            c = c / 2 - a @ b[:, ::-1]
+        np.testing.assert_allclose([plain.get_value(), fused.get_value()], [a @ b, c], atol=1e-3)
+    assert step.obstacle is None
+    fused.set_value(np.zeros((1, 9), "float32"))
+    with pytest.raises(ValueError, match="mis-match"):
+        step.repeat(1)

@@ -17,11 +17,12 @@ NO_PYGPU = "import sys; sys.modules['pygpu'] = None; "
         ("gpu", "", ["device=gpu", "device=cuda"]),
         ("cuda", NO_PYGPU, ["pygpu", "make gpu-env"]),
         ("cuda", "", ["NVIDIA driver", "device=cpu"]),
-        ("opencl7:7", "", ["opencl7:7 could not start", "device=cpu"]),
+        ("cuda7", "", ["no cuda7", "1 GPU"]),
     ],
 )
 def test_the_command_stops_and_explains(device, setup, words, python):
-    process = python("-c", setup + TRAIN, flags=f"device={device}", CUDA_VISIBLE_DEVICES="")
+    visible = "" if device == "cuda" else "0"
+    process = python("-c", setup + TRAIN, flags=f"device={device}", CUDA_VISIBLE_DEVICES=visible)
     _, errors = process.communicate()
     assert process.returncode != 0
     assert "Traceback" not in errors

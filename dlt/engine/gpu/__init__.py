@@ -15,9 +15,9 @@ _failures: list[BaseException] = []
 
 def prepare(device: str) -> dict[str, str]:
     """Load the libraries that `device` needs, and return the Theano flags that suit it."""
-    if not re.fullmatch(r"cuda\d*|opencl\d+:\d+", device):
+    if not re.fullmatch(r"cuda\d*", device):
         raise DltError(
-            f"device={device} is not a device that Theano 1.0 knows. Write device=cuda "
+            f"device={device} is not a device that dlt runs on. Write device=cpu, or device=cuda "
             "(or cuda0, cuda1, ...), which replaced device=gpu."
         )
     try:
@@ -27,8 +27,7 @@ def prepare(device: str) -> dict[str, str]:
             f"device={device} needs pygpu, which this Python cannot import ({error}). It is not "
             "on PyPI: run `make gpu-env`, then use .gpu-env/bin/python."
         ) from None
-    if device.startswith("cuda"):
-        cuda.prepare(device)
+    cuda.prepare(device)
     # Theano leaves this to stop forked children, but a new interpreter may open the GPU too.
     os.environ.pop("THEANO_GPU_IS_ALREADY_ACTIVE", None)
     logging.getLogger("theano.gpuarray").addFilter(_hold_back_failure)
@@ -37,7 +36,7 @@ def prepare(device: str) -> dict[str, str]:
 
 
 def finish(device: str) -> None:
-    """Check that Theano did open `device`, and add our rewrites to its optimiser."""
+    """Check that Theano did open `device`, then add our repairs and rewrites."""
     import theano.gpuarray
 
     logging.getLogger("theano.gpuarray").removeFilter(_hold_back_failure)
@@ -47,12 +46,11 @@ def finish(device: str) -> None:
             f"device={device} could not start: {cause}\nCheck that g++ is installed, and that the "
             "device exists and has memory to spare; or set device=cpu."
         )
-    from dlt.engine.gpu import opencl, rewrites
+    from dlt.engine.gpu import kernel_edits, rewrites, schedule, threads
 
-    if device.startswith("opencl"):
-        opencl.mend_kernels()
-    else:
-        cuda.give_cublas_a_workspace(theano.gpuarray.get_context(None))
+    threads.share_the_device()
+    kernel_edits.install()
+    schedule.use_workspace(schedule.workspaces()[0])
     rewrites.register()
 
 

@@ -12,7 +12,6 @@ from dlt.errors import DltError
 _INSTALL = "Run `make gpu-env`, which installs the release that matches the driver."
 _MAJOR, _MINOR = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
 _BIN_ID = 7  # GA_CTX_PROP_BIN_ID
-_WORKSPACE_BYTES = ctypes.c_size_t(32 * 2**20)
 
 
 def prepare(device: str) -> None:
@@ -37,10 +36,10 @@ def prepare(device: str) -> None:
 
 def driver(function: str, *arguments: Any) -> None:
     """Call a function of the CUDA driver, and raise its error if it fails."""
-    status = getattr(_library("cuda"), function)(*arguments)
+    status = getattr(library("cuda"), function)(*arguments)
     if status:
         text = ctypes.c_char_p()
-        _library("cuda").cuGetErrorString(status, ctypes.byref(text))
+        library("cuda").cuGetErrorString(status, ctypes.byref(text))
         raise DltError(f"The NVIDIA driver's {function} failed: {(text.value or b'').decode()}.")
 
 
@@ -64,17 +63,6 @@ def check_versions(driver: tuple[int, int], nvrtc: tuple[int, int]) -> None:
         )
 
 
-def give_cublas_a_workspace(context: Any) -> None:
-    """Without one, cuBLAS allocates a workspace for each product in each CUDA graph."""
-    workspace = ctypes.c_void_p()
-    with context:
-        driver("cuMemAlloc_v2", ctypes.byref(workspace), _WORKSPACE_BYTES)
-        # In libgpuarray 0.7 a context's fourth pointer leads to the cuBLAS handle.
-        fields = ctypes.cast(context.ptr, ctypes.POINTER(ctypes.POINTER(ctypes.c_void_p)))
-        handle = fields[3].contents
-        _library("cublas").cublasSetWorkspace_v2(handle, workspace, _WORKSPACE_BYTES)
-
-
 @functools.cache
 def gpuarray_library() -> ctypes.CDLL:
     """The copy of libgpuarray that pygpu has loaded."""
@@ -88,7 +76,9 @@ def _path(name: str) -> str:
     try:
         from cuda.pathfinder import load_nvidia_dynamic_lib
     except ImportError:
-        raise DltError("device=cuda needs a package: pip install cuda-pathfinder") from None
+        raise DltError(
+            'device=cuda needs a package: pip install "cuda-pathfinder>=1.3.5"'
+        ) from None
     try:
         return str(load_nvidia_dynamic_lib(name).abs_path)
     except (RuntimeError, OSError):
@@ -101,7 +91,8 @@ def _path(name: str) -> str:
 
 
 @functools.cache
-def _library(name: str) -> ctypes.CDLL:
+def library(name: str) -> ctypes.CDLL:
+    """NVIDIA's "cuda", "nvrtc" or "cublas"."""
     path = Path(_path(name))
     if name == "nvrtc":  # NVRTC's wheels do not look in their own folder for this
         for builtins in path.parent.glob("libnvrtc-builtins.so.*"):
@@ -129,7 +120,7 @@ def _answer_to_bare_name(name: str) -> None:
 
 def _capability(device: str) -> int:
     count, handle, major, minor = (ctypes.c_int() for _ in range(4))
-    _library("cuda")
+    library("cuda")
     try:
         driver("cuInit", 0)
     except DltError as error:
@@ -156,15 +147,15 @@ def _driver_version() -> tuple[int, int]:
 
 def _nvrtc_version() -> tuple[int, int]:
     major, minor = ctypes.c_int(), ctypes.c_int()
-    _library("nvrtc").nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
+    library("nvrtc").nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
     return major.value, minor.value
 
 
 def _nvrtc_architectures() -> list[int]:
     count = ctypes.c_int()
-    _library("nvrtc").nvrtcGetNumSupportedArchs(ctypes.byref(count))
+    library("nvrtc").nvrtcGetNumSupportedArchs(ctypes.byref(count))
     architectures = (ctypes.c_int * count.value)()
-    _library("nvrtc").nvrtcGetSupportedArchs(architectures)
+    library("nvrtc").nvrtcGetSupportedArchs(architectures)
     return list(architectures)
 
 

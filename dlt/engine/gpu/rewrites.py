@@ -4,36 +4,51 @@ from typing import Any
 
 import numpy as np
 
-from dlt.engine.gpu.ops import UploadIfChanged
+from dlt.engine.gpu.convolution import convolve_batch_at_once
+from dlt.engine.gpu.indexing import change_rows, take_rows
+from dlt.engine.gpu.pooling import pool_by_tiles
+from dlt.engine.gpu.products import add_parts_while_reading, multiply_in_parts
+from dlt.engine.gpu.upload import UploadIfChanged
 
 import theano
 import theano.tensor as T
 from theano.compile import optdb
-from theano.compile.ops import Shape, Shape_i
+from theano.compile.function_module import infer_reuse_pattern
+from theano.compile.ops import Shape, Shape_i, deep_copy_op
 from theano.gof import Constant, local_optimizer
-from theano.gpuarray.basic_ops import GpuFromHost, HostFromGpu, as_gpuarray_variable
+from theano.gpuarray.basic_ops import GpuFromHost, HostFromGpu
 from theano.gpuarray.elemwise import GpuDimShuffle, GpuElemwise
-from theano.gpuarray.reduction import GpuMaxAndArgmax
 from theano.tensor.elemwise import CAReduce, Sum
-from theano.tensor.nnet.abstract_conv import (
-    AbstractConv2d,
-    AbstractConv2d_gradInputs,
-    AbstractConv2d_gradWeights,
-)
 from theano.tensor.opt import in2out
+
+_STEPS_ONLY = "dlt_gpu_step"
 
 
 def register() -> None:
-    """Add the rewrites around Theano's move to the GPU, which stands at position 48.5."""
-    for position, rewrite in [
-        (0.5, convolve_batch_at_once),
-        (48.3, sum_in_two_stages),
-        (48.4, argmax_on_device),
-        (48.7, scalars_on_host),
-        (48.8, shape_on_device),
-        (49.4, upload_scalars_once),
+    """Add the rewrites. Theano moves a graph to the GPU at 48.5, and reuses memory at 75."""
+    for position, rewrite, tag in [
+        (0.5, convolve_batch_at_once, "fast_run"),
+        (48.1, take_rows, "fast_run"),
+        (48.1, change_rows, "fast_run"),
+        (48.2, pool_by_tiles, "fast_run"),
+        (48.3, sum_along_rows, "fast_run"),
+        (48.4, argmax_on_device, "fast_run"),
+        (48.7, scalars_on_host, "fast_run"),
+        (48.8, shape_on_device, "fast_run"),
+        (49.4, upload_scalars_once, "fast_run"),
+        # These cost the host time, which a replayed step does not spend.
+        (49.41, upload_everything_once, _STEPS_ONLY),
+        (76, multiply_in_parts, _STEPS_ONLY),
+        (77, add_parts_while_reading, _STEPS_ONLY),
     ]:
-        optdb.register(f"dlt_{rewrite.__name__}", in2out(rewrite), position, "fast_run")
+        optdb.register(f"dlt_{rewrite.__name__}", in2out(rewrite), position, tag)
+
+
+def for_steps(mode: Any) -> Any:
+    """`mode`, for a function that will be replayed as a CUDA graph."""
+    # gemm and gemv take their scale factors, such as the learning rate, from the host.
+    scaled = "gemm_optimizer", "local_gemm_to_gemv", "local_dot22_to_dot22scalar"
+    return mode.including(_STEPS_ONLY).excluding(*scaled)
 
 
 @local_optimizer([T.Argmax])
@@ -42,8 +57,6 @@ def argmax_on_device(node: Any) -> list[Any] | None:
     if not isinstance(node.op, T.Argmax) or len(node.op.axis) != 1:
         return None
     (x,), (axis,) = node.inputs, node.op.axis
-    if theano.config.device.startswith("opencl"):  # where there is no other way to a maximum
-        return [GpuMaxAndArgmax((axis,))(as_gpuarray_variable(x, None))[1].transfer("cpu")]
     places = UploadIfChanged()(T.arange(Shape_i(axis)(x), dtype="int64")).transfer("cpu")
     return [first_maximum(x, axis, places)]
 
@@ -64,12 +77,22 @@ def shape_on_device(node: Any) -> list[Any] | None:
 
 
 @local_optimizer([Sum])
-def sum_in_two_stages(node: Any) -> list[Any] | None:
-    """One block of threads computes each sum, so sum a whole matrix by its rows first."""
-    if not isinstance(node.op, Sum) or node.inputs[0].ndim < 2 or node.outputs[0].ndim:
+def sum_along_rows(node: Any) -> list[Any] | None:
+    """Theano gives a sum along a row a block of threads, but a sum down a column only one thread.
+
+    So sum any last axes first, which also spreads a long sum out, then turn columns into rows.
+    """
+    if not isinstance(node.op, Sum):
         return None
     (x,), (total,) = node.inputs, node.outputs
-    return [x.sum(axis=range(1, x.ndim)).sum(dtype=total.dtype)]
+    axes = range(x.ndim) if node.op.axis is None else node.op.axis
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    if x.ndim < 2 or 0 in kept:
+        return None
+    if last := list(range(max(kept, default=0) + 1, x.ndim)):
+        x = x.sum(last, dtype=total.dtype, acc_dtype=node.op.acc_dtype)
+    rows = x.dimshuffle(*kept, *(axis for axis in range(x.ndim) if axis not in kept))
+    return [rows.sum(range(len(kept), x.ndim), dtype=total.dtype, acc_dtype=node.op.acc_dtype)]
 
 
 @local_optimizer(None)
@@ -102,56 +125,15 @@ def _host_scalar(variable: Any) -> Any:
 @local_optimizer([GpuFromHost])
 def upload_scalars_once(node: Any) -> list[Any] | None:
     """Rates and sizes seldom change, so they need not be sent at every step."""
-    if isinstance(node.op, GpuFromHost) and all(node.inputs[0].broadcastable):
-        return [UploadIfChanged()(node.inputs[0])]
-    return None
+    is_scalar = isinstance(node.op, GpuFromHost) and all(node.inputs[0].broadcastable)
+    return upload_everything_once.transform(node) if is_scalar else None
 
 
-@local_optimizer([AbstractConv2d, AbstractConv2d_gradWeights, AbstractConv2d_gradInputs])
-def convolve_batch_at_once(node: Any) -> list[Any] | None:
-    """Convolve a minibatch as one tall image.
-
-    Without cuDNN, Theano launches two kernels for each image. Stacked, the images take two in
-    all. The rows of the result that straddle two images are cut away, or given zero gradient.
-    """
-    op = node.op
-    kinds = AbstractConv2d | AbstractConv2d_gradWeights | AbstractConv2d_gradInputs
-    if not isinstance(op, kinds) or op.imshp[0] == 1 or op.num_groups != 1 or op.unshared:
+@local_optimizer([GpuFromHost])
+def upload_everything_once(node: Any) -> list[Any] | None:
+    """In a step, whatever comes from the host, such as a range, is as a rule the same each time."""
+    if not isinstance(node.op, GpuFromHost):
         return None
-    if (op.border_mode, op.subsample, op.filter_dilation) != ("valid", (1, 1), (1, 1)):
-        return None
-    tall = type(op)(imshp=(1, None, None, None), filter_flip=op.filter_flip)
-    if isinstance(op, AbstractConv2d):
-        images, filters = node.inputs
-        batch, height, overlap = images.shape[0], images.shape[2], filters.shape[2] - 1
-        maps = tall(_pad(_stack(images), overlap), filters)
-        result = _unstack(maps, batch, height)[:, :, : height - overlap]
-    elif isinstance(op, AbstractConv2d_gradWeights):
-        images, gradient, size = node.inputs
-        overlap = size[0] - 1
-        result = tall(_pad(_stack(images), overlap), _stack(gradient, overlap), size)
-    else:
-        filters, gradient, size = node.inputs
-        batch, height, overlap = gradient.shape[0], size[0], filters.shape[2] - 1
-        result = tall(filters, _stack(gradient, overlap), (batch * height + overlap, size[1]))
-        result = _unstack(result[:, :, : batch * height], batch, height)
-    return [T.patternbroadcast(result, node.outputs[0].broadcastable)]
-
-
-def _stack(images: Any, gap: Any = None) -> Any:
-    """(batch, channels, height, width) as one image, with `gap` rows of zeros below each part."""
-    parts = images.dimshuffle(1, 0, 2, 3)
-    if gap is not None:
-        parts = _pad(parts, gap)
-    channels, batch, height, width = parts.shape
-    return parts.reshape((1, channels, batch * height, width))
-
-
-def _unstack(image: Any, batch: Any, height: Any) -> Any:
-    return image.reshape((image.shape[1], batch, height, image.shape[3])).dimshuffle(1, 0, 2, 3)
-
-
-def _pad(images: Any, rows: Any) -> Any:
-    outer, inner, height, width = images.shape
-    padded = T.zeros((outer, inner, height + rows, width), images.dtype)
-    return T.set_subtensor(padded[:, :, :height], images)
+    copy = UploadIfChanged()(node.inputs[0])
+    escapes = node.outputs[0] in infer_reuse_pattern(node.fgraph, node.fgraph.outputs)
+    return [deep_copy_op(copy) if escapes else copy]

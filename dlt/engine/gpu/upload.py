@@ -1,21 +1,14 @@
-"""Two variants of Theano's GPU operations that let the host run ahead of the device."""
+"""An upload that a CUDA graph can do without."""
 
 from typing import Any
 
 import numpy as np
 
+from dlt.engine.gpu.capture import keep_for_replays
+
 import pygpu
 import theano
-from theano.gpuarray.subtensor import GpuAdvancedSubtensor1
 from theano.gpuarray.type import GpuArrayType
-
-
-class TakeValidRows(GpuAdvancedSubtensor1):
-    """``x[rows]``, without waiting for the device to report whether the rows were in range."""
-
-    def c_code(self, *arguments: Any) -> str:
-        """Theano's own code, with the check_error argument of GpuArray_take1 turned off."""
-        return str(super().c_code(*arguments)).replace("->ga, 1);", "->ga, 0);")
 
 
 class UploadIfChanged(theano.Op):
@@ -42,8 +35,10 @@ class UploadIfChanged(theano.Op):
         def upload() -> None:
             nonlocal sent, copy
             value = np.asarray(cell[0])
-            if value.tobytes() != sent:
-                sent, copy = value.tobytes(), pygpu.array(value, context=target.type.context)
+            if (value.shape, value.tobytes()) != sent:
+                copy = pygpu.array(value, context=target.type.context)
+                sent = value.shape, value.tobytes()
+            keep_for_replays(copy)
             result[0], done[0] = copy, True
 
         upload.__dict__.update(inputs=[cell], outputs=[result], lazy=False)
