@@ -10,7 +10,7 @@ VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "dlt/__init__.py").read_te
 
 SKLEARN = ["scikit-learn>=1.6"]
 NOTEBOOK_KERNEL = [*SKLEARN, "ipykernel", "pandas"]
-TEST = [*NOTEBOOK_KERNEL, "dask[distributed]", "hypothesis", "nbclient", "nbformat"]
+TEST = [*NOTEBOOK_KERNEL, "dask[distributed]", "hypothesis", "nbclient", "nbformat", "openpyxl"]
 
 setup(
     name="dlt-theano",
@@ -28,10 +28,12 @@ setup(
         "scipy-openblas32>=0.3.27",
         "setuptools<81",  # theano.scan imports pkg_resources
         "numba>=0.68,<0.69",  # dlt/kernels/native.py builds on its cache
-        "beautifulsoup4>=4.12",  # for UnicodeDammit, which decodes tables
+        "pyarrow>=16,<26",  # later releases need NumPy 2
+        "python-calamine>=0.3",  # reads Excel's files
+        "ftfy>=6.1",  # decodes tables
         "filelock>=3.12",
         "matplotlib>=3.8",
-        "pillow>=10",
+        "pillow>=10.1",
         "tqdm>=4.60",
     ],
     extras_require={

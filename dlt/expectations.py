@@ -81,7 +81,10 @@ class Expectations:
     def check_range(self, low: float, high: float, what: str) -> None:
         """Raise unless inputs from `low` to `high` are within the limits."""
         if self.limits and not self.limits[0] <= low <= high <= self.limits[1]:
-            rescale = "; rescale it with (x - x.min()) / (x.max() - x.min())"
+            rescale = (
+                "; rescale a Dataset with data.in_unit_range(), "
+                "or an array with (x - x.min()) / (x.max() - x.min())"
+            )
             raise DltError(
                 f"{self.owner} needs values in [{self.limits[0]}, {self.limits[1]}], but {what} "
                 f"spans {low:g} to {high:g}{'' if self.masked else rescale}"

@@ -38,24 +38,40 @@ class Experiment:
 
     `Experiment("mlp").run()` is the published experiment on MNIST. The constructor builds
     `model` and checks everything, so that no stage can fail on a setting or on the data.
-    `settings` are those in force, and `notes` say where they were adapted.
+    `settings` are those in force, and `notes` say where they were adapted. For binary units,
+    `data` is rescaled to [0, 1].
     """
 
     def __init__(self, chapter: str, data: Dataset | None = None, **settings: Any) -> None:
         if data is None:
             data, settings = load_mnist(), {"drop_last": True, **settings}
+        recipe = CHAPTERS[one_of("the chapter", chapter, CHAPTERS)]
+        if recipe.binary_units:
+            data = data.in_unit_range()
+        if data.schema.regression:
+            if recipe.supervised and not (
+                settings.get("regression", True) and "regression" in recipe.settings
+            ):
+                raise DltError(
+                    f"the label of {data.name} is a quantity; use logreg or mlp regression"
+                )
+            settings = {"regression": True, **settings} if recipe.supervised else settings
+        elif settings.get("regression") and data.n_classes:
+            raise DltError(
+                f"{data.name} has classes; load it with --data and --regression, or regression=True"
+            )
         self.chapter, self.data = chapter, data
         self.settings, self.notes = choose_settings(
             chapter, settings, len(data.train), data.n_classes, data.image_shape is None
         )
-        supervised = CHAPTERS[chapter].supervised
+        supervised = recipe.supervised
         self.classifies = supervised and not self.settings.get("regression")
         if self.classifies:
             data.train.labels()  # raises if there are none
         elif supervised and len(data.train.arrays) == 1:
             raise DltError(f"{data.train.name} has no labels")
         loop = _loop_settings(self.settings, data)
-        plan = CHAPTERS[chapter].build(self.settings, data)
+        plan = recipe.build(self.settings, data)
         self.model: Any = plan.model
         self.stages = _pretraining(plan, self.settings)
         self.stages.append(Stage("train", plan.objective, data.valid if supervised else None, loop))

@@ -8,7 +8,7 @@ import numpy as np
 
 from dlt.compiler import Function, compile_graph
 from dlt.data.arrays import as_numbers, block_rows, finite_range
-from dlt.data.inputs import prepare_rows
+from dlt.data.inputs import is_ready, prepare_rows
 from dlt.data.sequences import Sequences
 from dlt.data.split import Split
 from dlt.engine.device import Tensor
@@ -62,13 +62,7 @@ class Predictor:
         if self._expects.masked:
             return self._run_sequences(function, x)
         schema = self.schema
-        if (
-            self._hurries
-            and type(x) is np.ndarray
-            and x.shape[1:] == (self._width,)
-            and x.dtype == _FLOATX
-            and (schema is None or schema.scaling.kind != "standard")
-        ):
+        if self._hurries and is_ready(x, self._width or 0, schema):
             # Such rows are nearly always ready as they are, and the run itself shows if not.
             result, excess = self._run(function, x)
             if excess == 0 or (schema is None and math.isfinite(excess)):
@@ -82,9 +76,11 @@ class Predictor:
     def rows(self, x: Any) -> np.ndarray:
         """`x`, checked and scaled, in the shape that the model takes."""
         ndim, schema = self._inputs[0].ndim, self.schema
-        if isinstance(x, Split):
+        if isinstance(x, Split) and schema and schema.unit_range:
+            rows = prepare_rows(x, schema.n_features, schema)  # which brings it into that range
+        elif isinstance(x, Split):
             self._expects.check_inputs(x, schema)
-            rows, schema = x.arrays[0], schema or x.schema
+            rows, schema = np.asarray(x.arrays[0]), schema or x.schema
         elif self._width and (schema or self._takes_rows):
             rows = prepare_rows(x, self._width, schema)
         else:
@@ -105,12 +101,12 @@ class Predictor:
     def _compile(self, method: Callable[..., Tensor]) -> Function:
         x = self._inputs[0].astype(theano.config.floatX)
         # While a block is in the cache anyway, this spots unscaled pixels, NaN and infinity.
-        excess = T.sum(x * (x > 1), acc_dtype=x.dtype)
+        excess = T.sum(abs(x - T.clip(x, 0, 1)), acc_dtype=x.dtype)
         function = compile_graph(self._inputs, [method(*self._inputs), excess])
         return self._functions.setdefault(method.__name__, function)
 
     def _run(self, function: Function, rows: np.ndarray) -> tuple[np.ndarray, float]:
-        """The function's result, a block at a time, and the sum of the values above 1."""
+        """The function's result, a block at a time, and how far its values lie outside [0, 1]."""
         if len(rows) == 0:
             return function(np.zeros((1, *rows.shape[1:]), self._dtype))[0][:0], 0
         if len(rows) == 1 or len(rows) <= (step := block_rows(rows[0].size)):

@@ -206,7 +206,7 @@ def _class_names(model: Model, n_classes: int) -> list[str]:
 
 
 def _feature_names(model: Model) -> list[str] | None:
-    return list(map(_short, model.schema.columns or ())) if model.schema else None
+    return list(map(_short, model.schema.feature_names or ())) if model.schema else None
 
 
 def _image_shape(model: Model, split: Split | None = None) -> Shape | None:

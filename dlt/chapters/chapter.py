@@ -30,6 +30,7 @@ class Chapter:
     pictures:        the functions of `dlt.plots` that draw the trained model.
     for_tables:      settings that replace the published ones where the rows are not images.
     for_few_rows:    further settings for data that is too small to stop early by.
+    binary_units:    whether the model needs its inputs within [0, 1].
     patience_epochs: the patience, where it is published in epochs and not in steps.
     """
 
@@ -39,6 +40,7 @@ class Chapter:
     pictures: tuple[str, ...]
     for_tables: Settings = field(default_factory=dict)
     for_few_rows: Settings = field(default_factory=dict)
+    binary_units: bool = False
     patience_epochs: int | None = None
 
     @property

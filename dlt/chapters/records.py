@@ -82,6 +82,7 @@ def lenet(s: Settings, data: "Dataset") -> Plan:
         hidden=[500], corruption=[0.3], seed=123, learning_rate=0.1, batch_size=20, epochs=15,
     ),
     OF_COPIES,
+    binary_units=True,
 )  # fmt: skip
 def da(s: Settings, data: "Dataset") -> Plan:
     from dlt.models.da import DenoisingAutoencoder
@@ -96,6 +97,7 @@ def da(s: Settings, data: "Dataset") -> Plan:
         hidden=[500], contraction=0.1, seed=123, learning_rate=0.01, batch_size=10, epochs=20,
     ),
     OF_COPIES,
+    binary_units=True,
 )  # fmt: skip
 def ca(s: Settings, data: "Dataset") -> Plan:
     from dlt.models.ca import ContractiveAutoencoder
@@ -112,6 +114,7 @@ def ca(s: Settings, data: "Dataset") -> Plan:
         learning_rate=0.1, batch_size=1, epochs=1000, patience=None,
     ),
     OF_LABELS,
+    binary_units=True,
     patience_epochs=10,
 )  # fmt: skip
 def sda(s: Settings, data: "Dataset") -> Plan:
@@ -128,6 +131,7 @@ def sda(s: Settings, data: "Dataset") -> Plan:
         learning_rate=0.1, batch_size=20, epochs=15,
     ),
     (*OF_COPIES, "samples"),
+    binary_units=True,
 )  # fmt: skip
 def rbm(s: Settings, data: "Dataset") -> Plan:
     from dlt.models.rbm import RBM
@@ -145,6 +149,7 @@ def rbm(s: Settings, data: "Dataset") -> Plan:
         learning_rate=0.1, batch_size=10, epochs=1000, patience=None,
     ),
     OF_LABELS,
+    binary_units=True,
     patience_epochs=4,
 )  # fmt: skip
 def dbn(s: Settings, data: "Dataset") -> Plan:

@@ -1,10 +1,8 @@
 """`dlt evaluate`: a saved model's error on every row of the test data."""
 
 import argparse
-import json
 
-import dlt
-from dlt.cli.output import percent
+from dlt.cli.output import percent, quantities
 from dlt.cli.train import add_data_arguments, load_builtin
 
 
@@ -14,20 +12,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from dlt.cli.classes import describe_classes, score_classes
+    from dlt.data.loading import load_test_split
     from dlt.engine.device import describe_device
-    from dlt.model import ClassificationModel
+    from dlt.model import ClassificationModel, RegressionModel
+    from dlt.storage import load
+    from dlt.storage.archive import to_json
+    from dlt.training.scoring import evaluate, measure
 
-    model = dlt.load(args.model)
+    model = load(args.model)
+    classifies, regresses = (isinstance(model, c) for c in (ClassificationModel, RegressionModel))
     if args.data is None:
         test = load_builtin(args).test
     else:
-        test = dlt.load_test_split(args.data, model.schema, args.label, args.chunk_rows)
-    score, classifies = dlt.evaluate(model, test), isinstance(model, ClassificationModel)
+        options = {"ignore": args.ignore, "regression": regresses or None}
+        test = load_test_split(args.data, model.schema, args.label, args.chunk_rows, **options)
+    score, metrics = evaluate(model, test), measure(model, test)
+    result: dict = {"device": describe_device(), "data": test.name, "rows": len(test)}
+    result["test_error"] = score if classifies else None
+    result["test_cost"] = None if classifies or regresses else score
+    result["metrics"] = {"test": metrics}
+    if classifies:
+        result |= score_classes(model, test)
     if args.json:
-        error, cost = (score, None) if classifies else (None, score)
-        result = {"device": describe_device(), "data": test.name, "rows": len(test)}
-        print(json.dumps(result | {"test_error": error, "test_cost": cost}))
+        print(to_json(result))
     elif classifies:
         print(f"test error {percent(score, len(test))} of {test.name}")
+        if args.data is not None:
+            print(*describe_classes(result, suggest_weights=False), sep="\n")
+    elif regresses:
+        print(f"test {quantities(metrics)} on {len(test):,} rows of {test.name}")
     else:
         print(f"test cost {score:.6g} on {len(test):,} rows of {test.name}")

@@ -10,3 +10,8 @@ def say(message: str) -> None:
 def percent(error: float, rows: int) -> str:
     """An error rate to the tutorial's six decimals, with the number of rows behind it."""
     return f"{100 * error:.6f} % on {rows:,} rows"
+
+
+def quantities(metrics: dict[str, float]) -> str:
+    """How well a quantity is predicted."""
+    return f"rmse {metrics['rmse']:.6g}, r2 {metrics['r2']:.4f}"

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from dlt.cli.classes import describe_classes, score_classes
 from dlt.cli.folder import RunFolder
-from dlt.cli.output import percent, say
+from dlt.cli.output import percent, quantities, say
 from dlt.cli.signals import StopSignals
+from dlt.data.mnist import MNIST_SCHEMA
 from dlt.data.split import Split
 from dlt.engine.device import describe_device
 from dlt.errors import DivergenceError
@@ -61,10 +63,11 @@ def _train(experiment: Experiment, folder: RunFolder, signals: StopSignals) -> d
 def _result(experiment: Experiment, history: History) -> dict[str, Any]:
     model, test = experiment.model, experiment.data.test
     test_error = whole_batches = None
+    by_class = {"baseline_error": None, "classes": None}
     splits = {"valid": experiment.data.valid, "test": test}
     metrics = {name: measure(model, s) if history.best else {} for name, s in splits.items()}
     if history.best and experiment.classifies:
-        test_error = evaluate(model, test)
+        test_error, by_class = evaluate(model, test), score_classes(model, test)
         if _counted_rows(experiment, test) < len(test):
             whole_batches = evaluate(model, test, experiment.settings["batch_size"])
     by_error = history.metric == "error"
@@ -77,6 +80,7 @@ def _result(experiment: Experiment, history: History) -> dict[str, Any]:
         "test_error_whole_batches": whole_batches,
         "metric": history.metric if history.best else None,
         "metrics": metrics,
+        **by_class,
         "interrupted": history.interrupted,
         "settings": experiment.settings,
         "history": [vars(record) for record in history],
@@ -95,7 +99,10 @@ def _summary(result: dict[str, Any], experiment: Experiment) -> str:
     if result["best_epoch"] and (metric := result.get("metric", "error")) != "error":
         valid, test = (result["metrics"][split][metric] for split in ("valid", "test"))
         lines.append(f"validation {metric} {valid:.6g}, {kept} in epoch {result['best_epoch']}")
-        lines.append(f"test {metric} {test:.6g} on {len(data.test):,} rows")
+        scores = f"{metric} {test:.6g}"
+        if not experiment.classifies:
+            scores = quantities(result["metrics"]["test"])
+        lines.append(f"test {scores} on {len(data.test):,} rows")
     elif result["best_epoch"]:
         valid = percent(result["valid_error"], _counted_rows(experiment, data.valid))
         lines.append(f"validation error {valid}, {kept} in epoch {result['best_epoch']}")
@@ -105,4 +112,6 @@ def _summary(result: dict[str, Any], experiment: Experiment) -> str:
             lines.append(f"test error {whole}, the whole minibatches that the tutorial counts")
     elif records:
         lines.append(f"last cost {records[-1]['cost']:.6g}")
+    if result.get("classes") and data.schema is not MNIST_SCHEMA:  # whose classes are even
+        lines += describe_classes(result, experiment.settings["class_weight"] is None)
     return "\n".join([*lines, f"saved {result['out']}/{MODEL}"])

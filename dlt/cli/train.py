@@ -45,6 +45,7 @@ SETTINGS = {
     "plateau": _count("halve the rate after this many validations without a new best"),
     "clip": _real("the greatest norm of the gradient"),
     "shift": _count("move each training image at random by up to this many pixels"),
+    "regression": _switch("the label is a quantity; with --no-, it is a class however it looks"),
     "dropout": _real("share of each dense hidden layer to drop in training"),
     "class_weight": {"metavar": "NAME", "help": "balanced: make every class count equally"},
     "metric": {"metavar": "NAME", "help": "validate on balanced_error, f1, jaccard or r2"},
@@ -90,6 +91,9 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     """The options that `train` and `evaluate` share."""
     parser.add_argument("--data", metavar="PATH", help="a file or folder, in place of MNIST")
     parser.add_argument("--label", metavar="COLUMN", help="a table's column of labels, or none")
+    parser.add_argument(
+        "--ignore", nargs="+", action="extend", default=[], metavar="COLUMN", help="columns to drop"
+    )
     parser.add_argument("--chunk-rows", **_count("hold only this many rows on the device"))
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
@@ -97,6 +101,8 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     given = {name: value for name in SETTINGS if (value := getattr(args, name)) is not None}
     given |= {name: sum(value, []) for name, value in given.items() if isinstance(value, list)}
+    if args.regression is False:  # this concerns the data alone
+        del given["regression"]
     check_names(args.chapter, given)
     if args.data is None:
         data = load_builtin(args)
@@ -104,13 +110,15 @@ def run(args: argparse.Namespace) -> int:
     else:
         from dlt.data.loading import load_dataset
 
-        data = load_dataset(args.data, args.label, args.seed or 0, args.chunk_rows)
+        options = {"ignore": args.ignore, "regression": args.regression}
+        data = load_dataset(args.data, args.label, args.seed or 0, args.chunk_rows, **options)
 
     from dlt.cli.folder import open_folder
     from dlt.cli.run import train_and_report
     from dlt.experiment import Experiment
 
-    experiment, test = Experiment(args.chapter, data, **given), data.test
+    experiment = Experiment(args.chapter, data, **given)
+    test = experiment.data.test
     with open_folder(experiment, args.out, args.resume, builtin=args.data is None) as folder:
         status = train_and_report(experiment, folder, args.json)
         del experiment, data  # the training rows make room for Matplotlib
@@ -123,8 +131,9 @@ def run(args: argparse.Namespace) -> int:
 
 def load_builtin(args: argparse.Namespace) -> "Dataset":
     """MNIST, unpacked on one core while Theano starts on another."""
-    if args.label is not None:
-        raise DltError("--label names a column of a table, so it needs --data")
+    if args.label is not None or args.ignore:
+        which = "--ignore" if args.ignore else "--label"
+        raise DltError(f"{which} names a column of a table, so it needs --data")
     from dlt.data.mnist import load_mnist, read_mnist
 
     with ThreadPoolExecutor(1) as pool:

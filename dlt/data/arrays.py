@@ -32,10 +32,13 @@ def as_rows(values: ArrayLike, what: str) -> np.ndarray:
     return array.reshape(len(array), math.prod(array.shape[1:]))
 
 
-def finite_range(array: np.ndarray, what: str, dtype: str) -> tuple[float, float]:
-    """The least and greatest value in `array`, all of which must be finite as `dtype`."""
+def finite_range(array: np.ndarray, what: str, dtype: str, start: int = 0) -> tuple[float, float]:
+    """The least and greatest value in `array`, all of which must be finite as `dtype`.
+
+    `start` is the number of its first row.
+    """
     limit = float(np.finfo(dtype).max)
-    low, high, start = math.inf, -math.inf, 0
+    low, high = math.inf, -math.inf
     for block in blocks(array):
         least, greatest = float(block.min()), float(block.max())
         if not -limit <= least <= greatest <= limit:
@@ -54,10 +57,15 @@ def block_rows(n_features: int) -> int:
     return max(1, min(500, BLOCK_VALUES // n_features))
 
 
-def blocks(x: np.ndarray, rows: np.ndarray | slice = slice(None)) -> Iterator[np.ndarray]:
-    """`x[rows]` a little at a time, each block with shape (rows, features)."""
+def blocks(
+    x: np.ndarray, rows: np.ndarray | slice = slice(None), grows_to: int = 1
+) -> Iterator[np.ndarray]:
+    """`x[rows]` a little at a time, each block with shape (rows, features).
+
+    `grows_to` is the width that a row is about to take, if that is greater.
+    """
     width = math.prod(x.shape[1:])
-    step = max(1, BLOCK_VALUES // max(1, width))
+    step = max(1, BLOCK_VALUES // max(grows_to, width))
     if isinstance(rows, slice):
         x = x[rows]
         pieces = (x[start : start + step] for start in range(0, len(x), step))

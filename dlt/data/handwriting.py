@@ -1,6 +1,8 @@
 """Prepares a picture of a digit as MNIST's were: light on dark, within 20×20, centred by mass."""
 
+from itertools import permutations
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +16,24 @@ STROKE = 0.11  # the least width of a stroke, as a share of the digit's size
 INK = 0.25  # the share of the strongest mark from which a pixel counts as part of one
 
 
-def framed_as_mnist(images: np.ndarray) -> bool:
-    """Whether 28×28 `images` are centred by mass on a dark ground, as MNIST's are."""
+def find_frame(images: np.ndarray) -> dict[str, Any]:
+    """A schema's fields for 28×28 `images` within [0, 1], if they are framed as characters."""
     images = np.asarray(images, "float64").reshape(-1, SIDE, SIDE)
-    centred = np.abs(_centres(images) - CENTRE).max(axis=1) < 0.75
-    return bool(centred.mean() > 0.9 and np.median(images) == 0)
+    if np.median(images) != 0:
+        return {}
+    if np.mean(np.abs(_centres(images) - CENTRE).max(axis=1) < 0.75) > 0.9:
+        return {"handwriting": True}
+    inked = [(images > INK).any(axis=axis) for axis in (2, 1)]
+    first = np.array([lines.argmax(axis=1) for lines in inked])
+    last = np.array([SIDE - 1 - lines[:, ::-1].argmax(axis=1) for lines in inked])
+    sides = (last - first + 1).max(axis=0)
+    box, centred = int(np.median(sides)), np.abs(first + last - (SIDE - 1)).max(axis=0) <= 2
+    if BOX / 2 < box < SIDE - 1 and np.mean(centred & (np.abs(sides - box) <= 2)) > 0.9:
+        return {"handwriting": True, "box": box, "by_mass": False}  # as EMNIST's are
+    return {}
 
 
-def prepare_digit(path: Path) -> np.ndarray:
+def prepare_digit(path: Path, box: int = BOX, by_mass: bool = True) -> np.ndarray:
     """The one digit in the picture at `path`, as bytes of shape (28, 28)."""
     from PIL import Image
 
@@ -29,12 +41,14 @@ def prepare_digit(path: Path) -> np.ndarray:
     speck = max(4, max(ink.shape) // 50)
     if ink.max() < MIN_CONTRAST or max((ink := _crop(ink / ink.max())).shape) <= speck:
         raise DltError(f"found no digit in {path}: the picture is blank")
+    if problem := _not_one_digit(ink > INK):
+        raise DltError(f"{path} {problem}; crop it to one digit on plain paper")
     ink = _thicken(ink)
-    height, width = (max(1, round(side * BOX / max(ink.shape))) for side in ink.shape)
+    height, width = (max(1, round(side * box / max(ink.shape))) for side in ink.shape)
     small = np.asarray(Image.fromarray(ink).resize((width, height), Image.Resampling.LANCZOS))
     small = np.clip(small / small.max(), 0, 1)
-    corner = np.rint(CENTRE - _centres(small[None])[0]).astype(int)
-    top, left = np.clip(corner, 0, (SIDE - height, SIDE - width))
+    corner = CENTRE - (_centres(small[None])[0] if by_mass else np.array([height, width]) / 2)
+    top, left = np.clip(np.rint(corner).astype(int), 0, (SIDE - height, SIDE - width))
     digit = np.zeros((SIDE, SIDE), "uint8")
     digit[top : top + height, left : left + width] = np.rint(255 * small)
     return digit
@@ -45,13 +59,53 @@ def _ink(path: Path) -> np.ndarray:
     from dlt.data.formats.pictures import flatten, open_picture
 
     picture = open_picture(path)
+    deep = picture.mode in ("I", "F")
     picture.thumbnail((WORKING_SIDE, WORKING_SIDE))
-    grey = np.asarray(flatten(picture, "L", contrasting=True), "float32")
+    grey = np.asarray(picture if deep else flatten(picture, "L", contrasting=True), "float32")
+    if deep:  # only contrast counts here, and a sensor may fill few of the bits
+        grey = grey * (255 / (np.abs(grey).max() or 1))
     difference = grey - _paper(grey)
+    difference *= _clear_of_lines(np.abs(difference))
     ink = np.maximum(difference if difference.max() > -difference.min() else -difference, 0)
     # What is left of the paper is noise, and MNIST's ground is exactly zero.
     noise = 3 * np.median(np.abs(difference[_border(grey.shape)]))
     return np.maximum(ink - noise, 0).astype("float32")
+
+
+def _clear_of_lines(contrast: np.ndarray) -> np.ndarray:
+    """A mask without the lines that cross the picture: a window's edge, a page's, or its ruling."""
+    from scipy import ndimage
+
+    marks = contrast > max(INK * contrast.max(), MIN_CONTRAST / 2)
+    lines = (marks.mean(axis=1) > 0.9)[:, None] | (marks.mean(axis=0) > 0.9)
+    clear = ~ndimage.binary_dilation(lines, iterations=2)
+    rest = marks & clear
+    # In a tight crop the digit's own strokes cross the picture, and the rest reaches its edge.
+    inside = rest[1:-1, 1:-1].sum() == rest.sum() > marks.size / 1000
+    return clear if inside else np.ones_like(clear)
+
+
+def _not_one_digit(strokes: np.ndarray) -> str | None:
+    """Why the cropped `strokes` cannot be one digit. A pen may lift, so only large marks count."""
+    from scipy import ndimage
+
+    height, width = strokes.shape
+    marks, _ = ndimage.label(strokes, structure=np.ones((3, 3)))
+    boxes = [(r.start, r.stop, c.start, c.stop) for r, c in ndimage.find_objects(marks)]
+    large = [box for box in boxes if max(box[1] - box[0], box[3] - box[2]) > max(height, width) / 8]
+    for (top, bottom, left, right), (above, below, start, stop) in permutations(large[:30], 2):
+        tall = min(bottom - top, below - above)
+        if tall > 0.55 * height and start - right > (0.05 if width > height else 0.2) * height:
+            return "holds several digits side by side"
+        if tall > 0.25 * height and above - bottom > 0.08 * height:
+            return "holds several digits, one above another"
+        if top < above and below < bottom and left < start and stop < right and tall > height / 4:
+            return "holds a frame round the digit"
+    if width > 2 * height:
+        return "holds marks too wide to be one digit"
+    if strokes.mean() > 0.75 and min(height, width) > 0.6 * max(height, width):
+        return "holds a filled shape, such as a page on a desk"
+    return None
 
 
 def _paper(grey: np.ndarray) -> np.ndarray:

@@ -1,21 +1,32 @@
-"""From the user's labels to classes counted from 0."""
+"""From the user's labels to classes counted from 0, or to quantities."""
 
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
+from dlt.data.arrays import as_numbers, finite_range
 from dlt.data.schema import Label, column_key, listing
 from dlt.errors import DltError
 
+CHOICE = "give --regression if the label is a quantity, or --no-regression if these are classes"
 
-def plain_labels(y: np.ndarray, n_rows: int, what: str) -> np.ndarray:
-    """Whole numbers or text, (n_rows,), from labels in a vector, a column or one-hot rows."""
+
+def plain_labels(y: np.ndarray, n_rows: int, what: str, regression: bool = False) -> np.ndarray:
+    """Whole numbers, text or quantities, (n_rows,), from a vector, a column or one-hot rows."""
     y = np.atleast_1d(np.asarray(y))
     if y.shape == (1, n_rows):
         y = y[0]
     if len(y) != n_rows:
         raise DltError(f"{what} has {n_rows} rows but {len(y)} labels")
+    if regression:
+        if y.size != n_rows:
+            raise DltError(f"regression takes one number a row, but {what} has labels {y.shape}")
+        y = as_numbers(y.reshape(-1), f"the labels of {what}").astype("float64")
+        finite_range(y, f"the labels of {what}", "float32")
+        return y
     if y.size != n_rows:
         return _from_one_hot(y, what)
     y = y.reshape(-1)
@@ -29,7 +40,7 @@ def plain_labels(y: np.ndarray, n_rows: int, what: str) -> np.ndarray:
     if y.dtype.kind == "f" and len(strays := np.flatnonzero(~is_whole(y))):
         raise DltError(
             f"labels must be whole numbers or text, but row {strays[0]} of {what} "
-            f"has {y[strays[0]]}"
+            f"has {y[strays[0]]}; give --regression if the label is a quantity"
         )
     return y.astype("int64")
 
@@ -39,46 +50,78 @@ def is_whole(values: np.ndarray) -> np.ndarray:
     return (values == np.rint(values)) & (np.abs(values.astype("float64")) < 2**53)
 
 
-def find_classes(labels: Sequence[np.ndarray], what: str) -> tuple[Label, ...]:
-    """The distinct `labels` of all splits, in order."""
-    if len({part.dtype.hasobject for part in labels}) > 1:
-        labels = [part.astype(str).astype(object) for part in labels]
-    joined = np.concatenate(labels)
-    classes = np.unique(joined).tolist()
-    if len(classes) == 1:
-        raise DltError(f"{what} has the single class {classes[0]!r}; at least two are needed")
-    if len(classes) > max(10, len(joined) // 2):
+def find_classes(
+    training: np.ndarray, others: Sequence[np.ndarray], what: str, certain: bool
+) -> tuple[Label, ...]:
+    """The distinct labels of all splits, in order. Unless `certain`, they may be a quantity."""
+    counts = Counter(training.tolist())
+    if len(counts) == 1:
+        raise DltError(f"{what} has the single class {[*counts][0]!r} to learn; two are needed")
+    known = set(map(_key, counts))
+    for part in others:  # another file may spell the same class in another way
+        counts.update({k: n for k, n in Counter(part.tolist()).items() if _key(k) not in known})
+    if len(set(map(type, counts))) > 1:
+        numerals = training.dtype.kind == "i" and all(
+            re.fullmatch(r"-?\d+", str(k)) for k in counts
+        )
+        counts = Counter({int(k) if numerals else str(k): n for k, n in counts.items()})
+    # "yes." is "yes", as in files that end each row with a full stop.
+    classes = sorted(c for c in counts if not (isinstance(c, str) and _unstopped(c) in counts))
+    numbers, many = isinstance(classes[0], int), len(classes) > max(10, counts.total() // 2)
+    if many or (numbers and not certain and _like_a_quantity(classes, min(counts.values()))):
+        remedy = "give --regression if the label is a quantity" if many else CHOICE
         raise DltError(
-            f"{what} has {len(classes):,} different labels in {len(joined):,} rows, "
-            f"so they are not classes: {listing(classes, 5)}"
+            f"{what} has {len(classes):,} different labels in {counts.total():,} rows, so they "
+            f"{'are not' if many else 'may not be'} classes: {listing(classes, 5)}"
+            + (f"; {remedy}" if numbers else "")
         )
     return tuple(classes)
 
 
+def _like_a_quantity(values: Sequence[int], rarest: int) -> bool:
+    """Classes are few, are numbered from 0 or 1 without gaps, and recur. A quantity fails two."""
+    numbered = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
+    return len(values) > 10 and (len(values) > 30) + (not numbered) + (rarest == 1) >= 2
+
+
 def class_indices(labels: np.ndarray, classes: Sequence[Label], what: str) -> np.ndarray:
     """The position of each of `labels` in `classes`, (rows,)."""
-    # Compared as text, since a file in which every label is a numeral is read as numbers.
-    position = {column_key(label): index for index, label in enumerate(classes)}
-    position |= {str(label): index for index, label in enumerate(classes)}
-    distinct, inverse = np.unique(labels, return_inverse=True)
-    names = distinct.tolist()
-    indices = [position.get(str(name), position.get(column_key(name), -1)) for name in names]
-    if -1 in indices:
-        raise DltError(
-            f"{what} has the label {names[indices.index(-1)]!r}, "
-            f"but the model's classes are {listing(classes)}"
+    exact = {str(label): index for index, label in enumerate(classes)}
+    keys = Counter(map(_key, classes))
+    loose = {_key(label): i for i, label in enumerate(classes) if keys[_key(label)] == 1}
+    items = labels.tolist()
+    position = dict.fromkeys(items, -1)
+    for label in position:
+        position[label] = exact.get(
+            str(label), exact.get(_unstopped(str(label)), loose.get(_key(label), -1))
         )
-    return np.array(indices, "int32")[inverse]
+        if position[label] < 0:
+            raise DltError(
+                f"{what} has the label {label!r}, but the model's classes are {listing(classes)}"
+            )
+    return np.fromiter(map(position.__getitem__, items), "int32", len(items))
+
+
+def _key(label: Label) -> str:
+    """`label` as another file may spell it: in another case, in quotes, or 1 as 01 or 1.0."""
+    key = column_key(label).strip("'").removesuffix(".")
+    number = re.fullmatch(r"[-+]?\d{1,15}([.,]0*)?(e\+\d\d)?|-?\d\.\d*e\+\d\d", key)
+    return repr(float(key.replace(",", "."))) if number else key
+
+
+def _unstopped(label: str) -> str:
+    return label[:-1] if label.endswith(".") else ""
 
 
 def _texts(items: list, what: str) -> np.ndarray:
-    texts = []
-    for row, item in enumerate(items):
+    texts = dict.fromkeys(items, "")
+    for item in texts:
         text = item.decode(errors="backslashreplace") if isinstance(item, bytes) else str(item)
         if item != item or not text.strip():
-            raise DltError(f"row {row} of {what} has no label")
-        texts.append(unicodedata.normalize("NFC", text.strip()))
-    return np.array(texts, dtype=object)  # fixed-width text would pad all to the longest
+            raise DltError(f"row {items.index(item)} of {what} has no label")
+        texts[item] = unicodedata.normalize("NFC", text.strip())
+    # Fixed-width text would pad all to the longest.
+    return np.fromiter(map(texts.__getitem__, items), object, len(items))
 
 
 def _from_one_hot(y: np.ndarray, what: str) -> np.ndarray:

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from dlt.data.dataset import Dataset
 
 MNIST_PATH = Path(__file__).with_name("mnist.pkl.gz")
-MNIST_SCHEMA = Schema(784, Scaling("pixels"), tuple(range(10)), (1, 28, 28), handwriting=True)
+MNIST_SCHEMA = Schema(
+    784, Scaling("pixels"), tuple(range(10)), (1, 28, 28), handwriting=True, ground=0
+)
 
 _in_use: "WeakValueDictionary[int | None, Dataset]" = WeakValueDictionary()
 

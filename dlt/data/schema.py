@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from dlt.data.scaling import KINDS, Scaling
+from dlt.data import encoding
+from dlt.data.encoding import Column
+from dlt.data.scaling import BYTE, KINDS, Scaling
 from dlt.errors import DltError, one_of, random_seed, whole_number
 
 Label = int | str
@@ -20,12 +22,17 @@ ImageShape = tuple[int, int, int]
 class Schema:
     """The link between a user's files and the rows that a model sees.
 
-    classes:        the user's label for class 0, 1, ...; empty for unlabelled data.
+    classes:        the user's label for class 0, 1, ...; empty if there are none.
+    regression:     whether the label is a quantity.
     image_shape:    (channels, height, width), if rows are pictures.
-    handwriting:    whether those are framed as MNIST's digits are.
+    ground:         0 if those lie on a dark ground, 1 if on a light one.
+    handwriting:    whether each is one character, fitted into a square of side `box` and
+                    centred `by_mass`, or else by that square.
     columns:        the features' names, if they came from a table with a header.
     label_columns:  the label's name there; several if it was one-hot.
-    label_position: how many features stood before the label.
+    layout:         what each column of that table was, in order.
+    dialect:        its delimiter and decimal mark.
+    unit_range:     for binary units, the scaled values that become 0 and those that become 1.
     seed, checksum: of the shuffle and the rows, where test rows were drawn at random.
     """
 
@@ -36,7 +43,13 @@ class Schema:
     handwriting: bool = False
     columns: tuple[str, ...] | None = None
     label_columns: tuple[str, ...] = ()
-    label_position: int | None = None
+    layout: tuple[Column, ...] = ()
+    dialect: tuple[str, str] | None = None
+    regression: bool = False
+    ground: int | None = None
+    box: int = 20
+    by_mass: bool = True
+    unit_range: tuple[tuple[float, ...], tuple[float, ...]] | None = None
     seed: int = 0
     checksum: str | None = None
 
@@ -53,24 +66,60 @@ class Schema:
         """The classes as an array to index, or None if each is its own index."""
         return None if self.classes == tuple(range(len(self.classes))) else np.array(self.classes)
 
-    def select_columns(self, x: Any) -> Any:
-        """A data frame's features in the model's order. Anything else passes through."""
-        if self.columns is None or isinstance(x, np.ndarray):
-            return x
-        if hasattr(x, "to_frame") and x.ndim == 1 and self.n_features > 1:
-            x = x.to_frame().T  # one row of a frame
-        names = list(getattr(x, "columns", ()))
-        if names == list(range(len(names))):
-            return x
-        return x[[names[i] for i in find_columns(self.columns, names, "the input")]]
+    @cached_property
+    def features(self) -> tuple[Column, ...]:
+        """The columns of a raw row."""
+        features = tuple(column for column in self.layout if column.kind in encoding.FEATURES)
+        return features or (Column(),) * self.n_features
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        """A name for each of the model's inputs, such as `mass` or `island=Dream`."""
+        if self.columns is None:
+            return None
+        return [
+            name + suffix
+            for name, column in zip(self.columns, self.features, strict=True)
+            for suffix in [f"={category}" for category in column.categories] or [""]
+        ]
+
+    @cached_property
+    def all_numbers(self) -> bool:
+        """Whether no feature is a text or a date."""
+        return all(column.kind == "number" for column in self.features)
+
+    @cached_property
+    def takes_own_rows(self) -> bool:
+        """Whether rows that it has prepared would come through again unchanged."""
+        kept = self.scaling.kind == "pixels-1" or self.scaling.keeps(np.dtype(float))
+        return kept and self.all_numbers and self.unit_range is None
+
+    def filled(self, raw: np.ndarray) -> np.ndarray:
+        """Raw rows with their gaps filled, if the model knows with what."""
+        if not self.layout or raw.dtype.kind != "f" or not (gaps := np.isnan(raw)).any():
+            return raw
+        return np.where(gaps, np.array([column.fill for column in self.features], float), raw)
+
+    def squeezed(self, rows: np.ndarray) -> np.ndarray:
+        """Scaled rows brought into `unit_range`, if there is one."""
+        if self.unit_range is None:
+            return rows
+        low, high = np.array(self.unit_range, rows.dtype)
+        return np.clip((rows - low) / (high - low), 0, 1)
 
     def difference(self, other: "Schema") -> str | None:
         """What makes rows prepared under `other` mean something else than under this schema."""
         if self.columns and other.columns and _keys(self.columns) != _keys(other.columns):
             return "columns"
-        if (self.scaling.mean, self.scaling.std) != (other.scaling.mean, other.scaling.std):
+        if [c.categories for c in self.features] != [c.categories for c in other.features]:
+            return "categories"
+        ours, theirs = (
+            (s.mean, s.std, s.unit if s.unit not in (1, 2) else BYTE)
+            for s in (self.scaling, other.scaling)
+        )
+        if ours != theirs or self.unit_range != other.unit_range:
             return "scaling"
-        return None
+        return "its ground" if {self.ground, other.ground} == {0, 1} else None
 
     def to_json(self) -> dict[str, Any]:
         """Plain values, for `json.dumps`."""
@@ -78,10 +127,12 @@ class Schema:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Schema":
-        """The inverse of `to_json`."""
+        """The inverse of `to_json`, in this format or an earlier one."""
         try:
-            scaling = Scaling(**_tuples(values["scaling"]))
-            schema = cls(**{**_tuples(values), "scaling": scaling})
+            fields = _tuples(values if "layout" in values else _from_format_1(values))
+            fields["scaling"] = Scaling(**fields["scaling"])
+            fields["layout"] = tuple(Column(**column) for column in fields["layout"])
+            schema = cls(**fields)
             schema._check()
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise DltError(f"the description of the model's data is damaged: {error}") from error
@@ -90,16 +141,52 @@ class Schema:
     def _check(self) -> None:
         width, scaling = whole_number("n_features", self.n_features), self.scaling
         random_seed(self.seed)
-        widths = [len(_keys(self.columns))] if self.columns else []
+        for column in self.layout:
+            one_of("a column", column.kind, encoding.KINDS)
+            "".join(column.categories)
+        inputs = [sum(column.width for column in self.layout)] if self.layout else []
+        n_raw = len(self.features) if self.layout else width
+        raw = [len(_keys(self.columns))] if self.columns else []
+        numbers = [scaling.offset, *scaling.low, *scaling.high, *(c.fill or 0 for c in self.layout)]
+        spans = [scaling.unit, whole_number("the box", self.box), 29 - self.box]
         if self.image_shape:
             channels, height, across = (whole_number("a side", side) for side in self.image_shape)
-            widths.append(channels * height * across)
+            inputs.append(channels * height * across)
         if one_of("the scaling", scaling.kind, KINDS) == "standard":
-            widths += [len(scaling.mean), len(scaling.std)]
-            if not all(map(math.isfinite, scaling.mean + scaling.std)) or min(scaling.std) <= 0:
-                raise ValueError("its scaling is not finite")
-        if set(widths) - {width} or not all(isinstance(label, Label) for label in self.classes):
+            raw += map(len, (scaling.mean, scaling.std, scaling.low or scaling.mean))
+            raw.append(len(scaling.high if scaling.low else scaling.mean))
+        if self.unit_range:
+            inputs += map(len, self.unit_range)
+            spans += [high - low for low, high in zip(*self.unit_range, strict=True)]
+        spans += scaling.std
+        if not all(map(math.isfinite, [*numbers, *scaling.mean, *spans])) or min(spans) <= 0:
+            raise ValueError("its scaling is not finite")
+        if (
+            set(inputs) - {width}
+            or set(raw) - {n_raw}
+            or not all(isinstance(label, Label) for label in self.classes)
+            or self.ground not in ((None, 0, 1) if self.image_shape else (None,))
+            or (self.dialect and [*map(len, self.dialect)] != [1, 1])
+        ):
             raise ValueError("its parts do not agree")
+
+
+def _from_format_1(values: dict[str, Any]) -> dict[str, Any]:
+    """That format knew only columns of numbers, and did not record the pixels' scale."""
+    values = {**values, "layout": []}
+    if values["scaling"]["kind"] == "pixels":
+        values["scaling"] = {"kind": "pixels-1"}
+    if values["handwriting"]:
+        values["ground"] = 0
+    if (position := values.pop("label_position")) is not None:
+        width = whole_number("n_features", values["n_features"])
+        if width > 2**24:
+            raise ValueError("no table is that wide")
+        values["layout"] = [{}] * width
+        values["layout"][position:position] = [{"kind": "label"}] * max(
+            1, len(values["label_columns"])
+        )
+    return values
 
 
 def column_key(name: object) -> str:
@@ -132,5 +219,7 @@ def _keys(names: Sequence[str]) -> list[str]:
     return [column_key(name) for name in names]
 
 
-def _tuples(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(v) if isinstance(v, list) else v for key, v in values.items()}
+def _tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _tuples(item) for key, item in value.items()}
+    return tuple(map(_tuples, value)) if isinstance(value, list | tuple) else value

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dlt.data.arrays import as_numbers, finite_range
+from dlt.data.prepared import Prepared, mark
 from dlt.data.schema import Schema
 from dlt.data.sequences import Sequences
 from dlt.engine.device import Shared, free_memory, shared
@@ -62,6 +63,8 @@ class Split:
         else:
             first = self.minibatch(np.arange(min(self.chunk_rows, len(self))))
         self.variables: list[Shared] = [shared(array, "data") for array in first]
+        if isinstance(x, Prepared):
+            self.arrays = [mark(self.arrays[0], x.schema), *self.arrays[1:]]
 
     @cached_property
     def x(self) -> Shared:
@@ -69,7 +72,7 @@ class Split:
         x = self.variables[0]
         if x.ndim > 2 or x.dtype == theano.config.floatX or self.chunk_rows:
             return x
-        return shared(self.arrays[0].astype(theano.config.floatX), "x")
+        return shared(np.asarray(self.arrays[0], theano.config.floatX), "x")
 
     @cached_property
     def y(self) -> Shared:

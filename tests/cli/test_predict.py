@@ -1,4 +1,5 @@
 import csv
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -120,7 +121,7 @@ def test_columns_are_matched_by_name_or_else_by_place(cli, tmp_path, table_run, 
         ("mass,height\n1,3", "no column 'age'"),
         ("1\n2", "takes 2 features a row, but new.csv has 1"),
         ("0,1,3\n1,104,2", "one column more than the model takes"),
-        ("mass,age\n1,3\n2,", "row 3, column 'age': the cell is empty"),
+        ("mass,age\n1,3\n2,old", "row 3, column 'age': 'old' is not a number"),
     ],
 )
 def test_tables_that_do_not_fit(cli, tmp_path, table_run, text, message):
@@ -149,3 +150,53 @@ def test_models_that_cannot_predict_on_the_input(cli, table_run):
     assert "not trained on pictures" in cli("predict", table_run, "a.png").err
     dlt.save(dlt.RBM(4, 2), "rbm.npz")
     assert "predicts no labels" in cli("predict", "rbm.npz", "a.png").err
+
+
+@pytest.fixture
+def page(mnist):
+    """Draws MNIST's test digits in dark ink at the given corners."""
+
+    def draw(*corners):
+        paper = Image.new("L", (300, 240), 255)
+        for row, corner in zip(mnist.test.arrays[0], corners, strict=False):
+            ink = Image.fromarray((row.reshape(28, 28) * 256).astype("uint8")).resize((110, 110))
+            paper.paste(0, corner, ink)
+        return paper
+
+    return draw
+
+
+@pytest.mark.parametrize("box", [(0, 0, 299, 14), (292, 0, 299, 239), (0, 200, 299, 202)])
+def test_a_windows_edge_is_not_ink(cli, page, digit_model, box):
+    picture = page((90, 60))
+    picture.save("clean.png")
+    ImageDraw.Draw(picture).rectangle(box, fill=40)
+    picture.save("edge.png")
+    outcome = cli("predict", digit_model, "clean.png", "edge.png", "--save-pictures", "seen")
+    clean, edged = (np.asarray(Image.open(f"seen/{name}.png")) for name in ("1-clean", "2-edge"))
+    assert labels(outcome) == ["7", "7"] and np.abs(clean - edged.astype(int)).mean() < 1
+    np.testing.assert_array_equal(clean, prepare_digit(Path("clean.png")))
+
+
+def test_more_than_one_digit_is_refused(cli, page, digit_model):
+    framed = page((90, 60))
+    ImageDraw.Draw(framed).rectangle((70, 40, 220, 200), outline=0, width=3)
+    for picture, message in [
+        (page((40, 60), (130, 60)), "side by side"),
+        (page((90, 0), (90, 120)), "one above another"),
+        (framed, "a frame"),
+    ]:
+        picture.save("a.png")
+        assert cli("predict", digit_model, "a.png").refused(message)
+
+
+def test_a_picture_is_brought_to_the_training_images_ground(cli, mnist):
+    x, y = (array[:200] for array in mnist.train.arrays)
+    x = (x * 256).astype("uint8").reshape(-1, 28, 28)[:, 2:26, 2:26]
+    np.savez("cropped.npz", x=x, y=y)
+    cli("train", "logreg", "--data", "cropped.npz", "--out", "run", "--epochs", 5, "--no-plots")
+    Image.fromarray(x[0]).save("light.png")
+    Image.fromarray(255 - x[0]).save("dark.png")
+    outcome = cli("predict", "run", "light.png", "dark.png")
+    light, dark = (line.split("\t")[1:] for line in outcome.out.splitlines())
+    assert light == dark and "dark.png: inverted" in outcome.err

@@ -101,12 +101,14 @@ def test_pixels_are_scaled_exactly_once(load, digits):
     model = fit(load(x=x, y=y))
     rows = x.reshape(-1, 784).astype("float32")
     expected = model.predict_proba(rows / 256)
-    for raw in (x, rows, x[..., None], x / 256):
+    for raw in (x, x.astype(int), x[..., None], x / 256, pd.DataFrame(rows)):
         np.testing.assert_array_equal(model.predict_proba(raw), expected)
+    with pytest.raises(dlt.DltError, match="from 0 to 1, but row 0 .* pass bytes as uint8"):
+        model.predict(rows)
     assert np.mean(model.predict(rows / 200) == y) > 0.85  # a little past 1 is not bytes
     with pytest.raises(dlt.DltError, match="divide it by 256"):
         dlt.evaluate(model, dlt.shared_dataset((x, y)))
-    with pytest.raises(dlt.DltError, match="pixels.*reaches 65535"):
+    with pytest.raises(dlt.DltError, match="pixels from 0 to 256, but .* to 65535"):
         model.predict(x.astype("uint16") * 257)
 
 

@@ -64,4 +64,54 @@ def test_split_folders_are_kept_and_numerals_are_numbers(tmp_path):
     assert (data.schema.classes, data.image_shape) == ((2, 10), (1, 64, 32))
     assert [len(data.train), len(data.valid), len(data.test)] == [10, 2, 4]
     x, y = data.test.arrays
-    np.testing.assert_array_equal(x[:, 0] * 256, np.array([20, 100])[y])
+    np.testing.assert_array_equal(x[:, 0] * 65536, 257 * np.array([20, 100])[y])
+
+
+def save_classes(folder, make, suffix="png", classes=("a", "b"), **options):
+    for k, name in enumerate(classes):
+        (folder / name).mkdir(parents=True)
+        for i in range(6):
+            Image.fromarray(make(k, i)).save(folder / name / f"{i}.{suffix}", **options)
+
+
+@pytest.mark.parametrize(
+    "dtype, suffix, step, unit",
+    [("uint16", "png", 1, 256), ("uint16", "tif", 301, 4096), ("float32", "tif", 0.125, 1.375)],
+)
+def test_deep_pictures_keep_their_levels_on_one_scale(tmp_path, dtype, suffix, step, unit):
+    def make(k, i):
+        return (np.array([[6 * k + i, 11 * k]] * 2) * step).astype(dtype)
+
+    save_classes(tmp_path, make, suffix)
+    data = dlt.load_dataset(tmp_path)
+    levels = np.concatenate([s.arrays[0][:, 0] for s in (data.train, data.valid, data.test)])
+    np.testing.assert_allclose(np.sort(levels), np.arange(12) * step / unit, rtol=1e-6)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
+def test_the_size_is_that_of_the_upright_pictures(tmp_path, suffix):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    save_classes(tmp_path, lambda k, i: np.full((10, 30), 99 * k, "uint8"), suffix, exif=exif)
+    assert dlt.load_dataset(tmp_path).image_shape == (1, 30, 10)
+
+
+def grey(k, i):
+    return np.full((4, 4), 99 * k + i, "uint8")
+
+
+def test_split_folders_are_not_classes(tmp_path):
+    for split in ("set/seg_train/seg_train", "set/Test Set", "folds/one", "folds/two"):
+        save_classes(tmp_path / split, grey)
+    data = dlt.load_dataset(tmp_path / "set")
+    assert data.class_names == ["a", "b"] and len(data.test) == 12
+    with pytest.raises(dlt.DltError, match="may be a split and not a class"):
+        dlt.load_dataset(tmp_path / "folds")
+    save_classes(tmp_path / "vehicles", grey, classes=("bus", "train"))
+    assert dlt.load_dataset(tmp_path / "vehicles").class_names == ["bus", "train"]
+
+
+def test_a_test_folder_without_classes_is_set_aside(tmp_path):
+    save_classes(tmp_path / "train", grey)
+    save_classes(tmp_path, grey, classes=["test"])
+    assert "ignoring the test split" in dlt.load_dataset(tmp_path).describe()

@@ -1,6 +1,7 @@
 import csv
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import dlt
-from dlt.data.formats.numerals import read_number
+from dlt.data.formats.cells import read_numbers
 
 
 def contents(data):
@@ -99,12 +100,10 @@ def test_pixel_columns_are_images_that_lenet_trains_on(digits, write, cli):
 @pytest.mark.parametrize(
     "row, column, cell, message",
     [
-        (7, 1, "", "row 8, column 'tail': the cell is empty"),
+        (7, 1, "inf", "row 8, column 'tail': 'inf' is not a number"),
         (1, 2, "heavy", "row 2, column 'body mass': 'heavy' is not a number"),
-        (90, 0, "nan", "row 91, column 'ear': 'nan' is not"),
         (90, 0, "1_0", "row 91, column 'ear': '1_0' is not"),
         (90, 0, "0,5", "row 91, column 'ear': '0,5' is not"),
-        (7, 3, "", "row 8, column 'kind': the label is missing"),
         (7, 3, "Cat", "row 8, column 'kind': 'Cat' is elsewhere spelt 'cat'"),
         (150, 3, "Total", "row 151, column 'kind': no other row has the class 'Total'"),
         (0, 1, "ear", "more than one column named 'ear'"),
@@ -117,8 +116,8 @@ def test_a_bad_cell_is_named(animals, write, row, column, cell, message):
 
 
 def test_a_bad_first_row_is_not_taken_for_a_header(animals, write):
-    animals[1][0] = "?"
-    with pytest.raises(dlt.DltError, match="row 1, column 1: '\\?' is not a number"):
+    animals[1][0] = "big"
+    with pytest.raises(dlt.DltError, match="row 1, column 1: 'big' is not a number"):
         dlt.load_dataset(write(animals[1:]))
 
 
@@ -135,7 +134,9 @@ def test_other_bad_tables(animals, write):
 
 def test_an_ambiguous_separator_is_not_guessed(write):
     rows = [["mass", "kind"], *([f"{i + 1}.250", "ab"[i % 2]] for i in range(20))]
-    with pytest.raises(dlt.DltError, match="row 2: '1.250' could have a decimal mark"):
+    with pytest.raises(
+        dlt.DltError, match="row 2, column 'mass': '1.250' could have a decimal mark"
+    ):
         dlt.load_dataset(write(rows, delimiter=";"))
 
 
@@ -161,4 +162,4 @@ def test_choosing_the_label(write):
 @given(st.floats(-1e12, 1e12), st.sampled_from([",.", ".,", " ,", "'.", "\u202f,"]))
 def test_numbers_survive_any_national_spelling(value, marks):
     text = f"{value:,.3f}".translate(str.maketrans(",.", marks))
-    assert read_number(text, marks[1]) == float(f"{value:.3f}")
+    assert read_numbers(pa.array([text]), marks[1])[0] == float(f"{value:.3f}")

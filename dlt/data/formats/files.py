@@ -16,13 +16,16 @@ FREE_EXPANSION = 256 * 2**20  # unless the result is smaller than this
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn the ways in which reading `path` can fail into errors that name it."""
+def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
+    """Turn the ways in which reading `path` can fail, `damage` too, into errors that name it."""
+    damage += (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
     try:
         yield
+    except DltError:
+        raise
     except FileNotFoundError:
         raise DltError(f"{path} does not exist") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+    except damage as error:
         raise DltError(f"{path} is truncated or damaged ({error}); get a fresh copy") from error
     except OSError as error:
         raise DltError(f"cannot read {path}: {error.strerror or error}") from error
@@ -71,6 +74,17 @@ def visible(folder: Path) -> list[Path]:
     """What `folder` holds, in order of name, without what systems and editors hide there."""
     with reading(folder):
         return sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX")))
+
+
+def files_under(folder: Path) -> list[Path]:
+    """The visible files in `folder` and below it, in order of name."""
+    return [file for p in visible(folder) for file in (files_under(p) if p.is_dir() else [p])]
+
+
+def zipped_files(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """As `files_under`, for a zip archive."""
+    members = [member for member in archive.infolist() if not member.is_dir()]
+    return [member for member in members if not Path(member.filename).name.startswith(".")]
 
 
 def _gzipped(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""NumPy's own files: an .npz archive, or a folder of .npy files with the same names."""
+"""NumPy's own files: .npy, and .npz archives of them."""
 
 import math
 import struct
@@ -11,21 +11,9 @@ import numpy as np
 from numpy.lib import format as npy
 
 from dlt.data.formats.files import check_size, reading
-from dlt.data.formats.source import SPLIT_NAMES, Pair, Source
 from dlt.errors import DltError
 
 MAP_BYTES = 2**30  # larger uncompressed arrays stay on disk
-ROLES = {"x": "x", "images": "x", "y": "y", "labels": "y"}
-
-
-def read_npz(path: Path, mapped: bool = False) -> Source:
-    """Arrays named x and y, or x_train, y_train, x_test and so on. `mapped` leaves x on disk."""
-    return _by_name(read_archive(path, mapped), path)
-
-
-def read_npy_folder(paths: list[Path], mapped: bool = False) -> Source:
-    """As `read_npz`, from one file for each array."""
-    return _by_name({path.stem: read_npy(path, mapped) for path in paths}, paths[0].parent)
 
 
 def read_npy(path: Path, mapped: bool = False) -> np.ndarray:
@@ -39,11 +27,6 @@ def read_archive(path: Path, mapped: bool = False) -> dict[str, np.ndarray]:
     arrays = {}
     with reading(path), zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-        if not members:
-            raise DltError(
-                f"{path} is a zip archive with no NumPy arrays; "
-                "unpack it, or if it is a spreadsheet, save it as CSV"
-            )
         check_size(path, sum(member.file_size for member in members if member.compress_type))
         for member in members:
             try:
@@ -85,27 +68,3 @@ def _read(file: IO[bytes], size: int, path: Path, offset: int | None, mapped: bo
         raise
     except (ValueError, SyntaxError, tokenize.TokenError) as error:
         raise DltError(f"{path} is truncated or damaged: {error}") from error
-
-
-def _by_name(arrays: dict[str, np.ndarray], path: Path) -> Source:
-    found: dict[tuple[str, str], np.ndarray] = {}
-    unused = []
-    for name, array in arrays.items():
-        words = name.lower().split("_")
-        roles = [ROLES[word] for word in words if word in ROLES]
-        splits = [SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES] or ["training"]
-        if len(roles) != 1 or sum(word not in SPLIT_NAMES for word in words) != 1:
-            unused.append(name)
-        elif found.setdefault((splits[0], roles[0]), array) is not array:
-            raise DltError(f"{path} holds {name} and a second {splits[0]} {roles[0]}; keep one")
-    if not found or any((split, "x") not in found for split, _ in found):
-        raise DltError(
-            f"{path} must hold arrays named x and y, or x_train, y_train, x_test and y_test, "
-            f"but holds {', '.join(arrays)}"
-        )
-    parts: dict[str, Pair] = {
-        split: (array, found.get((split, "y")))
-        for (split, role), array in found.items()
-        if role == "x"
-    }
-    return Source(parts, ["NumPy arrays" + (f", ignoring {', '.join(unused)}" if unused else "")])

@@ -1,17 +1,19 @@
-"""The tutorial's pickle: three (x, y) pairs of NumPy arrays.
+"""The tutorial's pickle, three (x, y) pairs of NumPy arrays, and CIFAR's batches.
 
 A pickle can call any function that it names. Here it is given only stand-ins for the few that
 NumPy's arrays name, so no code of the file's choosing runs, not even NumPy's.
 """
 
+import math
 import pickle
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from dlt.data.formats.files import checked_size, open_bytes, reading
-from dlt.data.formats.source import Pair, Source
+from dlt.data.arrays import as_numbers
+from dlt.data.formats.files import check_size, checked_size, open_bytes, reading
+from dlt.data.formats.source import Pair, Source, split_named
 from dlt.errors import DltError
 
 LAYOUT = "((train_x, train_y), (valid_x, valid_y), (test_x, test_y))"
@@ -19,16 +21,49 @@ LAYOUT = "((train_x, train_y), (valid_x, valid_y), (test_x, test_y))"
 
 def read_pickle(path: Path) -> Source:
     """The three splits in the pickle at `path`, written by Python 2 or 3, gzipped or not."""
-    with reading(path):
-        checked_size(path)
-    return Source(read_pairs(path), ["the tutorial's pickle"])
+    content = _load(path)
+    if isinstance(content, dict) and "data" in content:
+        return read_batches([path])
+    return Source(_pairs(content, path), ["the tutorial's pickle"])
+
+
+def read_batches(paths: list[Path]) -> Source:
+    """CIFAR's files: dicts of `data`, whose rows are three planes of 32×32, and of labels."""
+    batches: dict[str, list[list[np.ndarray]]] = {}
+    for path in paths:
+        content = _load(path)
+        fields = content if isinstance(content, dict) else {}
+        x, y = fields.get("data"), fields.get("labels", fields.get("fine_labels"))
+        if x is None or y is None:
+            raise DltError(f"{path} must hold data and labels, but holds {_outline(content)}")
+        x, y = _array(x, path), _array(y, path)
+        pair = [x.reshape(-1, 3, 32, 32) if x.shape[1:] == (3072,) else x, y]
+        batches.setdefault(split_named(path.name) or "training", []).append(pair)
+    parts: dict[str, Pair] = {}
+    for split, pairs in batches.items():
+        with reading(paths[0].parent, ValueError):
+            x, y = (np.concatenate(arrays) for arrays in zip(*pairs, strict=True))
+        parts[split] = x, y
+    return Source(parts, [f"{len(paths)} batch(es) in CIFAR's format"])
 
 
 def read_pairs(path: Path) -> dict[str, Pair]:
     """As `read_pickle`, for a file whose size is known to be within the limits."""
+    return _pairs(_load(path, trusted=True), path)
+
+
+def _load(path: Path, trusted: bool = False) -> Any:
     with reading(path), open_bytes(path) as file:
+        if not trusted:
+            checked_size(path)
         content = _unpickle(file, path)
         file.read(1)  # gzip verifies its checksum on reaching the end
+    if isinstance(content, dict):  # Python 2 wrote its keys as bytes
+        return {k.decode("latin1") if type(k) is bytes else k: v for k, v in content.items()}
+    return content
+
+
+def _pairs(content: Any, path: Path) -> dict[str, Pair]:
     if not _sequence(content, 3) or not all(_sequence(pair, 2) for pair in content):
         raise DltError(f"{path} must have the layout {LAYOUT}, but holds {_outline(content)}")
     splits = zip(("training", "validation", "test"), content, strict=True)
@@ -85,6 +120,8 @@ class _ArraysOnly(pickle.Unpickler):
                 return _Array
             case "numpy.core.numeric", "_frombuffer":
                 return _from_buffer
+            case "numpy.core.multiarray", "scalar":
+                return lambda kind, content: np.frombuffer(content, kind.dtype).item()
             case "numpy", "dtype":
                 return _Dtype
             case "_codecs", "encode":  # with the next, how protocols 0 to 2 spell bytes
@@ -103,8 +140,17 @@ def _flat_list(values: list) -> np.ndarray:
 def _array(value: Any, path: Path) -> np.ndarray:
     if isinstance(value, _Array):
         return value.array
-    if isinstance(value, list) and all(isinstance(item, int | float | str) for item in value):
-        return np.array(value, dtype=object)
+    if isinstance(value, list | tuple):
+        if all(isinstance(item, int | float | str | bytes) for item in value):
+            return np.array(value, dtype=object)
+        if all(isinstance(item, _Array | list | tuple) for item in value):
+            rows = [item.array if isinstance(item, _Array) else item for item in value]
+            # A pickle can name one row, or one list of rows, any number of times.
+            shape, first = [len(rows)], rows[0]
+            while isinstance(first, list | tuple) and first and len(shape) < 5:
+                shape, first = [*shape, len(first)], first[0]
+            check_size(path, math.prod(shape) * getattr(first, "nbytes", 8))
+            return as_numbers(rows, f"each list of rows in {path}")
     raise DltError(f"{path} must hold NumPy arrays as {LAYOUT}, but one is {_outline(value)}")
 
 

@@ -1,190 +1,164 @@
-"""CSV and TSV files, parsed into columns. Rows are counted from 1, as a spreadsheet counts them."""
+"""A table's cells, from a data frame or any file that holds one. Nothing here knows their roles."""
 
 import csv
-import math
+import io
 import re
-import unicodedata
-from array import array
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+import zipfile
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from bs4 import UnicodeDammit
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from dlt.data.formats.files import checked_size, open_bytes, reading
-from dlt.data.formats.numerals import TRUTH, decimal_mark, is_number, read_number
-from dlt.data.schema import column_key
+from dlt.data.formats.cells import read_dates, read_numbers, to_numpy
+from dlt.data.formats.files import check_size, checked_size, open_bytes, reading, zipped_files
 from dlt.errors import DltError
 
 MAX_TABLE_BYTES = 2**30
-ENCODINGS = ["utf-8", "windows-1252"]  # for a file without a byte-order mark
-DELIMITERS = ["\t", ";", ",", "|", " "]  # by preference, where two fit equally well
-LABEL_NAMES = {"label", "labels", "class", "target", "outcome", "digit"}
-SAMPLE_ROWS = 50
-
-Row = tuple[int, list[str]]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Table:
-    """`values` is (rows, columns), NaN where a cell is no number; `texts[column][row]` has those.
+    """`names` is None without a header. `line` gives a row's number as its user counts."""
 
-    `names` is None without a header, and `lines` gives each row's number in the file.
-    """
-
-    path: Path
+    what: str
     names: list[str] | None
-    values: np.ndarray
-    texts: dict[int, dict[int, str]]
-    lines: list[int]
-    notes: list[str]
+    columns: list[pa.ChunkedArray]
+    line: Callable[[int], int] = lambda row: row
+    dialect: tuple[str, str] | None = None
+    note: str = "a table"
+    _texts: dict[int, tuple[pa.Array, np.ndarray]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
 
     def title(self, column: int) -> str:
         """How to call `column` in a message."""
         named = self.names and self.names[column]
         return f"column {named!r}" if named else f"column {column + 1}"
 
-    def place(self, row: int, column: int) -> str:
-        """Where a cell is, for a message."""
-        return f"{self.path}, row {self.lines[row]}, {self.title(column)}"
+    def fault(self, row: int | np.integer, column: int, problem: str) -> DltError:
+        """An error that says where a cell is. `problem` has {} for what it holds."""
+        texts, codes = self.texts(column)
+        problem = problem.replace("{}", repr(texts[codes[row]].as_py()[:80]), 1)
+        return DltError(f"{self.what}, row {self.line(int(row))}, {self.title(column)}: {problem}")
+
+    def texts(self, column: int) -> tuple[pa.Array, np.ndarray]:
+        """The column's distinct cells without spaces or quotes around them, and which each is."""
+        if column not in self._texts:
+            cells = self.columns[column].cast(pa.string()).combine_chunks()
+            cells = pc.utf8_trim_whitespace(cells.fill_null("") if cells.null_count else cells)
+            found = cells.dictionary_encode()
+            texts = pc.replace_substring_regex(found.dictionary, "^'(.+)'$", r"\1")
+            self._texts[column] = texts, to_numpy(found.indices)
+        return self._texts[column]
+
+    def numbers(self, column: int, kind: str = "number") -> np.ndarray:
+        """The column as numbers or dates, with NaN for a gap and infinity for any other cell."""
+        cells, decimal = self.columns[column], self.dialect[1] if self.dialect else "."
+        if kind == "number" and decimal == "." and column not in self._texts:
+            with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # unless all are plain
+                plain = cells.cast(pa.float64(), safe=False).combine_chunks()
+                return to_numpy(plain.fill_null(np.nan) if plain.null_count else plain)
+        texts, codes = self.texts(column)
+        values = read_numbers(texts, decimal) if kind == "number" else read_dates(texts, kind)
+        if len(texts) > 10_000:
+            del self._texts[column]  # cheaper to find again than to keep
+        return values[codes]
 
 
-def read_table(path: Path) -> Table:
-    """Parse the table at `path`, finding its delimiter, decimal mark and header."""
-    text = _read_text(path)
-    try:
-        delimiter = max(DELIMITERS, key=lambda delimiter: _fit(text, delimiter))
-        sample = list(islice(_rows(text, delimiter), SAMPLE_ROWS))
-        names, skipped, width = _heading([cells for _, cells in sample])
-        if skipped >= len(sample):
-            raise DltError(f"{path} has no rows of data")
-        decimal = "."
-        if delimiter != "," or '"' in text:  # else no cell can hold a comma
-            body = islice(_rows(text, delimiter), skipped, None)
-            decimal = decimal_mark(body, delimiter, str(path))
-        body = islice(_rows(text, delimiter), skipped, None)
-        values, texts, lines = _parse(body, width, decimal, path)
-    except csv.Error as error:
-        raise DltError(f"{path} is not a table that dlt can read: {error}") from error
-    note = f"a table {'with' if names else 'without'} a header, data from row {lines[0]}"
-    note += ", decimal commas" if decimal == "," else ""
-    return Table(path, names, values, texts, lines, [note])
+def from_python(rows: Any, what: str) -> Table:
+    """A data frame, or rows in a list or an array."""
+    if hasattr(rows, "iloc"):
+        names = [str(name) for name in rows.columns]
+        columns = [column for _, column in rows.items()]
+        plain = [c if c.dtype.kind in "iuf" else c.astype("string") for c in columns]
+        table = pa.table([pa.array(column) for column in plain], names)
+        return _from_arrow(table, what, named=list(rows.columns) != list(range(len(names))))
+    if hasattr(rows, "columns"):
+        return _from_arrow(pa.table(rows), what)
+    cells = np.array(rows, dtype=object, ndmin=2)
+    if cells.ndim != 2:
+        raise DltError(f"{what} must have shape (rows, columns), not {cells.shape}")
+    return Table(what, None, [pa.chunked_array([[*map(str, c)]], pa.string()) for c in cells.T])
 
 
-def _read_text(path: Path) -> str:
-    with reading(path), open_bytes(path) as file:
-        if checked_size(path) > MAX_TABLE_BYTES:
+def read_parquet(path: Path) -> Table:
+    """The table in a Parquet file, without an index that pandas saved in it."""
+    from pyarrow import parquet
+
+    with reading(path, pa.ArrowException):
+        file = parquet.ParquetFile(path)
+        check_size(path, 8 * file.metadata.num_rows * file.metadata.num_columns)
+        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        table = file.read([name for name in file.schema_arrow.names if name not in index])
+    result = _from_arrow(table, str(path))
+    result.line, result.note = lambda row: row + 1, "a Parquet table"
+    return result
+
+
+def _from_arrow(table: pa.Table, what: str, named: bool = True) -> Table:
+    if table.num_columns == 0:
+        raise DltError(f"{what} has no columns")
+    columns = table.columns
+    for i, column in enumerate(columns):
+        if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+            columns[i] = pa.chunked_array([[*map(str, column.to_pylist())]], pa.string())
+    return Table(what, table.column_names if named else None, columns)
+
+
+def sheet_as_csv(path: Path) -> bytes:
+    """The first sheet of an Excel or OpenDocument workbook that is not empty."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with reading(path, CalamineError), path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+        sheets = (book.get_sheet_by_name(name) for name in book.sheet_names)
+        rows = next((s.to_python(skip_empty_area=False) for s in sheets if s.height), [])
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [repr(cell).removesuffix(".0") if type(cell) is float else cell for cell in row]
+        for row in rows
+    )
+    return text.getvalue().encode()
+
+
+def text_as_csv(path: Path, zipped: bool) -> bytes:
+    """The text of a table, in UTF-8."""
+    with reading(path, RuntimeError), ExitStack() as stack:
+        if zipped:
+            archive = stack.enter_context(zipfile.ZipFile(path))
+            (member,) = zipped_files(archive)
+            size, file = member.file_size, stack.enter_context(archive.open(member))
+        else:
+            size, file = checked_size(path), stack.enter_context(open_bytes(path))
+        if size > MAX_TABLE_BYTES:
             raise DltError(f"{path} is larger than the limit of 1 GiB for a table; use .npz")
-        text = UnicodeDammit(file.read(), user_encodings=ENCODINGS).unicode_markup or ""
-    return unicodedata.normalize("NFC", text)
+        text = file.read()
+    if not text.isascii():
+        from ftfy import guess_bytes
+
+        with reading(path, UnicodeError):
+            text = guess_bytes(text)[0].removeprefix("\ufeff").encode()
+    is_arff = re.search(rb"(?im)^\s*@attribute\s", text[: 2**16])
+    return _arff_as_csv(text, str(path)) if is_arff else text
 
 
-def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    """The rows that are not blank, with their numbers."""
-    lines = (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n|$)", text))
-    if delimiter == " ":
-        lines = (line.strip() for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    for line, cells in enumerate(reader, start=1):
-        if any(cell.strip(" \t\u00a0\x1a") for cell in cells):
-            yield line, cells
+def _arff_as_csv(text: bytes, what: str) -> bytes:
+    """An ARFF file with a header in the place of its declarations, and each row on its own line."""
+    head, _, body = [*re.split(rb"(?im)^(\s*@data)\b", text, maxsplit=1), b"", b""][:3]
+    if re.search(rb"(?m)^\s*\{", body):
+        raise DltError(f"{what} is a sparse ARFF file; save it as a dense one")
+    found = re.findall(rb"""(?im)^\s*@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))""", head)
+    header = b",".join(b'"%s"' % b"".join(name).replace(b'"', b'""') for name in found)
 
+    def requoted(match: re.Match) -> bytes:
+        cell = re.sub(rb"\\(.)", rb"\1", match[0][1:-1]).replace(b'"', b'""')
+        return b"" if match[0].startswith(b"%") else b'"%s"' % cell
 
-def _fit(text: str, delimiter: str) -> tuple[float, float]:
-    """How well `delimiter` suits: the rows of one width, then the cells that are numbers."""
-    try:
-        rows = [cells for _, cells in islice(_rows(text[: 2**20], delimiter), SAMPLE_ROWS)]
-    except csv.Error:
-        return 0, 0
-    width = _usual([len(cells) for cells in rows])
-    cells = [cell for row in rows[-10:] if len(row) == width for cell in row[:50]]
-    numbers = sum(map(is_number, cells))
-    if width < 2 or not numbers:
-        return 0, 0
-    share = sum(len(row) == width for row in rows) / len(rows)
-    # A comma cuts "5,1;3,5" evenly too, but leaves the true delimiter inside the cells.
-    split_wrongly = any(other in cell for cell in cells for other in ";\t" if other != delimiter)
-    return (share >= 0.5) + (not split_wrongly), numbers / len(cells)
-
-
-def _usual(counts: list[int]) -> int:
-    tally = Counter(counts)
-    return max(tally, key=lambda count: (tally[count], count), default=0)
-
-
-def _heading(rows: list[list[str]]) -> tuple[list[str] | None, int, int]:
-    """The columns' names, how many `rows` come before the data, and the number of columns."""
-    if not rows:
-        return None, 0, 0
-    rows = [[cell.strip() for cell in row] for row in rows]
-    filled = [sum(map(bool, row)) for row in rows]
-    # A title fills few cells. A header fills all, or all but the one above the row numbers.
-    least = max(_usual(filled) - 1, min(_usual(filled), 2))
-    top = next(i for i, count in enumerate(filled) if count >= least)
-    first, body = rows[top], rows[top + 1 :]
-    ends = [max((i + 1 for i, cell in enumerate(row) if cell), default=0) for row in rows[top:]]
-    width = max(_usual(ends), ends[0])
-    if not _is_header(first, body):
-        titles = next((i for i in range(top) if any(map(is_number, rows[i]))), top)
-        return None, titles, width
-    if len(first) == width - 1:  # R writes no cell above its row names
-        first = ["", *first]
-    first[0] = first[0].removeprefix("# ")  # as numpy.savetxt writes it
-    return (first + [""] * width)[:width], top + 1, width
-
-
-def _is_header(first: list[str], body: list[list[str]]) -> bool:
-    columns = [[row[i] for row in body if i < len(row)] for i in range(len(first))]
-    pairs = list(zip(first, columns, strict=True))
-    if any(column_key(cell) in LABEL_NAMES and cell not in column for cell, column in pairs):
-        return True
-    over_numbers = [
-        cell
-        for cell, column in pairs
-        if cell and 2 * sum(map(is_number, column[:9])) > len(column[:9])
-    ]
-    if not over_numbers:
-        return not any(map(is_number, first))
-    if 2 * sum(not is_number(cell) for cell in over_numbers) > len(over_numbers):
-        return True
-    # pandas names columns 0, 1, 2, ... by default.
-    numbers = [cell for cell in first if is_number(cell)]
-    return len(numbers) > 2 and numbers == [str(i) for i in range(len(numbers))]
-
-
-def _parse(
-    rows: Iterator[Row], width: int, decimal: str, path: Path
-) -> tuple[np.ndarray, dict[int, dict[int, str]], list[int]]:
-    values, lines = array("d"), []
-    texts: dict[int, dict[int, str]] = {}
-    for row, (line, cells) in enumerate(rows):
-        if len(cells) < width or "".join(cells[width:]).strip():
-            raise DltError(f"{path}, row {line} has {len(cells)} cells, where others have {width}")
-        del cells[width:]
-        lines.append(line)
-        numbers = _plain_numbers(cells, texts) if decimal == "." else None
-        slow = range(width) if numbers is None else list(texts)
-        numbers = numbers or [math.nan] * width
-        for column in slow:
-            numbers[column] = read_number(cells[column], decimal)
-            if math.isnan(numbers[column]):
-                text = texts.setdefault(column, {})[row] = cells[column].strip()
-                numbers[column] = TRUTH.get(text.lower(), math.nan)
-        values.extend(numbers)
-    return np.frombuffer(values).reshape(len(lines), width), texts, lines
-
-
-def _plain_numbers(cells: list[str], text_columns: dict[int, dict[int, str]]) -> list[float] | None:
-    """The quick way, for a row that has plain numbers outside the known `text_columns`."""
-    cells = cells.copy()
-    for column in text_columns:
-        cells[column] = "0"
-    try:
-        numbers = list(map(float, cells))
-    except ValueError:
-        return None
-    # Python also takes "nan", "inf" and "1_2" for numbers.
-    return numbers if math.isfinite(sum(numbers)) and "_" not in "".join(cells) else None
+    body = re.sub(rb"""(?m)^%.*|(?<![^,\s])(["'])(?:(?!\1)[^\\\n]|\\.)*\1""", requoted, body)
+    return b"\n" * head.count(b"\n") + header + body
