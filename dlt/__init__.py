@@ -42,6 +42,7 @@ _NAMES = {
     "training.scoring": ["balanced_weights", "evaluate", "measure"],
     "training.schedules": ["Plateau", "cosine"],
     "training.augmentation": ["shifted"],
+    "explanation": ["explain"],
     "experiment": ["Experiment"],
     "storage": ["load", "resumable", "save"],
     "estimator": ["Classifier"],
@@ -70,6 +71,7 @@ if TYPE_CHECKING:  # the same names, for editors and mypy
     from dlt.errors import DltError as DltError
     from dlt.estimator import Classifier as Classifier
     from dlt.experiment import Experiment as Experiment
+    from dlt.explanation import explain as explain
     from dlt.losses import cross_entropy as cross_entropy
     from dlt.losses import l1_norm as l1_norm
     from dlt.losses import negative_log_likelihood as negative_log_likelihood

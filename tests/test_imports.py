@@ -14,7 +14,7 @@ PACKAGE = Path(dlt.__file__).parent
 FLOORS = [
     {"errors", "figures"},
     {"engine"},
-    {"kernels", "losses", "metrics", "sampling"},
+    {"explanation", "kernels", "losses", "metrics", "sampling"},
     {"compiler", "layers"},
     {"data"},
     {"expectations"},

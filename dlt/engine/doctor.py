@@ -40,12 +40,17 @@ def examine() -> Iterator[Finding]:
 
 
 def _cache(folder: str) -> Finding:
+    from dlt.engine.cache import damaged
+
     try:
         with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
             file.write(b"room to write")
     except OSError as error:
         remedy = "Make room there, or set THEANO_FLAGS=base_compiledir=FOLDER."
         return Finding("cache", f"{folder}: {error.strerror}", remedy)
+    if files := damaged():
+        remedy = f"Each is compiled again when next needed. Or delete {files[0].parent}."
+        return Finding("cache", f"{folder}: damaged kernels: {len(files)}", remedy)
     return Finding("cache", folder)
 
 

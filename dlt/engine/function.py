@@ -1,7 +1,6 @@
-"""Runs a graph with Theano's own code: on a GPU, and wherever dlt's kernels do not apply."""
+"""Runs a graph with Theano's own code: on a GPU, and when the kernels are off."""
 
 import functools
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from dlt.engine.device import Shared
 from dlt.engine.graph import Graph
+from dlt.engine.locks import Guarded
 
 import theano
 
@@ -33,10 +33,11 @@ class TheanoFunction:
                 self.program.function()
 
 
-class Program:
+class Program(Guarded):
     """A compiled graph. Equal graphs share one, so between calls it holds nobody's data."""
 
     def __init__(self, graph: Graph) -> None:
+        super().__init__()
         variables, updates = graph.state, graph.updates
         cells = [theano.gof.Container(variable, storage=[None]) for variable in variables]
         state = [
@@ -48,12 +49,11 @@ class Program:
         )
         self._cells = [cell.storage for cell in cells]
         self._updated = list(updates)
-        self._lock = threading.Lock()
 
     @contextmanager
     def borrowing(self, owners: list[list[Any]]) -> Iterator[None]:
         """Work on the values in `owners`, the storage cells of the shared variables."""
-        with self._lock:
+        with self.lock:
             for cell, owner in zip(self._cells, owners, strict=True):
                 cell[0] = owner[0]
             try:

@@ -4,11 +4,14 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 from dlt.engine import flags
 from dlt.errors import DltError
+
+MODE = "dlt.kernels.mode"  # by name, because the engine lies beneath it
 
 
 def install() -> None:
@@ -59,3 +62,5 @@ class _TheanoLoader(SourceFileLoader):
         repairs.after_import()
         if device != "cpu":
             gpu.finish(device)
+        else:
+            import_module(MODE).install()

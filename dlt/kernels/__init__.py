@@ -1,5 +1,8 @@
-"""Makes graphs fast on the CPU: rewrites, and the Numba kernels that they swap in.
+"""Makes graphs fast on the CPU: a mode for Theano, and the kernels that it swaps in.
 
-`rewrites` restates a graph in a few general operations. For given shapes, `plan` turns these
-into a list of kernel calls over fixed buffers, and `team` runs that list without Python.
+`partition` finds the regions of a graph that the kernels cover, and `rewrites` restates each in a
+few general operations. For given shapes, `lowering` turns these into a plan, a list of kernel
+calls, which `team` runs without Python.
 """
+
+import theano  # noqa: F401  (starting it imports `mode`, which must not be half loaded by then)

@@ -1,9 +1,11 @@
-"""Restates Theano's softmax and argmax operations as elementwise formulas and reductions."""
+"""Restates some of Theano's operations in terms of others that have kernels."""
 
 from collections.abc import Callable
 from typing import Any
 
 from dlt.engine.device import Tensor
+from dlt.kernels.indexing import Put, Take, checked
+from dlt.kernels.views import Stretch
 
 import theano
 import theano.tensor as T
@@ -25,16 +27,17 @@ def _normalise(scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _one_hot(y: Tensor, like: Tensor) -> Tensor:
-    classes = T.arange(like.shape[1]).astype("int32" if y.dtype != "int64" else y.dtype)
-    valid = T.all((y >= 0) & (y < like.shape[1]))
-    y = T.opt.Assert("a label is not one of the classes")(y, valid)
-    return T.eq(classes, y.dimshuffle(0, "x"))
+    classes = T.arange(like.shape[1], dtype="int32")
+    return T.eq(classes, checked(y, like.shape[1], labels=True).astype("int32").dimshuffle(0, "x"))
 
 
-def _max_and_argmax(op: Any, x: Tensor) -> list[Tensor] | None:
+def _max_and_argmax(op: Any, x: Tensor) -> list[Tensor]:
     axes = tuple(range(x.ndim)) if op.axis is None else tuple(op.axis)
     if len(axes) != 1:
-        return None
+        kept = [axis for axis in range(x.ndim) if axis not in axes]
+        together = T.prod([x.shape[axis] for axis in axes] or [1], dtype="int64")
+        shape = [*(x.shape[axis] for axis in kept), together]
+        x, axes = x.dimshuffle(*kept, *axes).reshape(shape), (len(kept),)
 
     def spread(vector: Tensor) -> Tensor:
         return vector.dimshuffle([0 if axis in axes else "x" for axis in range(x.ndim)])
@@ -47,9 +50,8 @@ def _max_and_argmax(op: Any, x: Tensor) -> list[Tensor] | None:
     return [greatest, CAReduce(scalar.minimum, axes)(places).astype("int64")]
 
 
-def _argmax(op: Any, x: Tensor) -> list[Tensor] | None:
-    both = _max_and_argmax(op, x)
-    return both and both[1:]
+def _argmax(op: Any, x: Tensor) -> list[Tensor]:
+    return _max_and_argmax(op, x)[1:]
 
 
 def _log_softmax(op: Any, x: Tensor) -> list[Tensor]:
@@ -60,14 +62,51 @@ def _log_softmax(op: Any, x: Tensor) -> list[Tensor]:
 def _cross_entropy(op: Any, x: Tensor, b: Tensor, y: Tensor) -> list[Tensor]:
     shifted, sums, p = _normalise(x + b)
     picked = _row_sums(T.switch(_one_hot(y, x), shifted, 0))
-    return [T.log(sums) - picked, p, *_argmax(T.Argmax((1,)), shifted)]  # type: ignore[misc]
+    return [T.log(sums) - picked, p, *_argmax(T.Argmax((1,)), shifted)]
 
 
 def _cross_entropy_gradient(op: Any, gradient: Tensor, p: Tensor, y: Tensor) -> list[Tensor]:
     return [T.shape_padright(gradient, 2 - gradient.ndim) * (p - _one_hot(y, p).astype(p.dtype))]
 
 
-EXPANSIONS: dict[type, Callable[..., list[Tensor] | None]] = {
+def _flat_indices(x: Tensor, indices: tuple[Tensor, ...]) -> tuple[Any, ...]:
+    """`x` with its indexed axes as one, its rows to pick, the indices' shape, and a row's."""
+    # As in NumPy, an axis of length one stretches whether or not its type says so.
+    stretched = Stretch()(*indices, return_list=True)
+    rows = checked(stretched[0].flatten(), x.shape[0])
+    for axis, index in enumerate(stretched[1:], 1):
+        rows = rows * x.shape[axis] + checked(index.flatten(), x.shape[axis])
+    rest = [x.shape[axis] for axis in range(len(indices), x.ndim)]
+    return x.reshape([T.prod(x.shape[: len(indices)]), *rest]), rows, stretched[0].shape, rest
+
+
+def _pick(op: Any, x: Tensor, *indices: Tensor) -> list[Tensor]:
+    flat, rows, shape, rest = _flat_indices(x, indices)
+    ndim = max(index.ndim for index in indices)
+    return [Take()(flat, rows).reshape([*(shape[axis] for axis in range(ndim)), *rest])]
+
+
+def _place(op: Any, x: Tensor, y: Tensor, *indices: Tensor) -> list[Tensor]:
+    flat, rows, shape, rest = _flat_indices(x, indices)
+    ndim = max(index.ndim for index in indices)
+    y = T.alloc(y, *(shape[axis] for axis in range(ndim)), *rest).reshape([rows.shape[0], *rest])
+    return [Put(not op.set_instead_of_inc)(flat, y, rows).reshape(x.shape, x.ndim)]
+
+
+def _by_arrays(indices: list[Tensor]) -> bool:
+    integers = all(index.dtype in T.integer_dtypes for index in indices)
+    return integers and any(index.ndim for index in indices)
+
+
+def _whole_power(node: theano.Apply) -> list[Tensor] | None:
+    x, exponent = node.inputs
+    known = isinstance(exponent, T.Constant) and all(exponent.broadcastable)
+    if not known or exponent.data.item() not in range(2, 9):
+        return None
+    return [T.mul(*[x.astype(node.outputs[0].dtype)] * int(exponent.data.item()))]
+
+
+EXPANSIONS: dict[type, Callable[..., list[Tensor]]] = {
     nnet.Softmax: lambda op, x: [_normalise(x)[2]],
     nnet.SoftmaxWithBias: lambda op, x, b: [_normalise(x + b)[2]],
     nnet.SoftmaxGrad: lambda op, g, p: [p * (g - _row_sums(g * p).dimshuffle(0, "x"))],
@@ -76,9 +115,30 @@ EXPANSIONS: dict[type, Callable[..., list[Tensor] | None]] = {
     nnet.CrossentropySoftmax1HotWithBiasDx: _cross_entropy_gradient,
     T.MaxAndArgmax: _max_and_argmax,
     T.Argmax: _argmax,
+    T.AdvancedSubtensor1: lambda op, x, rows: [Take()(x, checked(rows, x.shape[0]))],
+    T.AdvancedIncSubtensor1: lambda op, x, y, rows: [
+        Put(not op.set_instead_of_inc)(x, y, checked(rows, x.shape[0]))
+    ],
+    T.AdvancedSubtensor: _pick,
+    T.AdvancedIncSubtensor: _place,
 }
 
 
+def can_expand(node: theano.Apply) -> bool:
+    if type(node.op) is T.AdvancedSubtensor:
+        return _by_arrays(node.inputs[1:])
+    if type(node.op) is T.AdvancedIncSubtensor:
+        return _by_arrays(node.inputs[2:]) and node.inputs[1].ndim <= _ndim_picked(node)
+    return type(node.op) in EXPANSIONS
+
+
+def _ndim_picked(node: theano.Apply) -> int:
+    x, _, *indices = node.inputs
+    return x.ndim - len(indices) + max(index.ndim for index in indices)
+
+
 def expand(node: theano.Apply) -> list[Tensor] | None:
+    if isinstance(getattr(node.op, "scalar_op", None), scalar.Pow):
+        return _whole_power(node)
     expansion = EXPANSIONS.get(type(node.op))
     return expansion(node.op, *node.inputs) if expansion else None

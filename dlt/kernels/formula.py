@@ -8,7 +8,7 @@ import numpy as np
 
 from dlt.engine.device import Tensor
 from dlt.kernels import maths
-from dlt.kernels.formula_kernel import REDUCTIONS, Loops, Step, formula_kernel
+from dlt.kernels.formula_kernel import REDUCTIONS, Loops, Reduction, Step, Walk, formula_kernel
 from dlt.kernels.plan import Plan, Unsupported, cut, emits, is_contiguous, strides, task_count
 from dlt.kernels.simd import vector_length
 
@@ -36,6 +36,10 @@ class Formula(theano.Op):
         self.steps, self.reduction, self.axes = steps, reduction, axes
         self.accumulator, self.result = accumulator, result
 
+    @property
+    def label(self) -> str:
+        return "reduction" if self.reduction else "elementwise"
+
     def make_node(self, *inputs: Tensor) -> theano.Apply:
         return theano.Apply(self, inputs, [self.result()])
 
@@ -47,17 +51,29 @@ def _operation(node: theano.Apply) -> str:
 def _is_elementwise(node: theano.Apply | None) -> bool:
     return (
         node is not None
-        and isinstance(node.op, Elemwise)
+        and type(node.op) is Elemwise
+        and type(node.op.scalar_op).__module__.startswith("theano.")
         and maths.is_known(_operation(node), node.outputs[0].dtype)
+        and (_operation(node) not in maths.DIVISIONS or _is_positive(node.inputs[1]))
     )
+
+
+def _is_positive(divisor: Tensor) -> bool:
+    """Any other may be zero, for which Theano has an error."""
+    return isinstance(divisor, theano.Constant) and bool(np.all(divisor.data > 0))
+
+
+def is_formula(node: theano.Apply) -> bool:
+    plain = isinstance(node.op, CAReduce) and not isinstance(node.op, theano.tensor.Mean)
+    real = getattr(node.op, "acc_dtype", None) not in ("float16", "complex64", "complex128")
+    return plain and real and _operation(node) in REDUCTIONS or _is_elementwise(node)
 
 
 def fuse(node: theano.Apply, static: set[Tensor]) -> Tensor | None:
     """A `Formula` for `node` and the elementwise nodes that feed nothing else."""
-    plain = isinstance(node.op, CAReduce) and not isinstance(node.op, theano.tensor.Mean)
-    reduces = plain and _operation(node) in REDUCTIONS
-    if not reduces and not _is_elementwise(node):
+    if not is_formula(node):
         return None
+    reduces = isinstance(node.op, CAReduce)
     result = node.outputs[0]
     top = node.inputs[0] if reduces else result
     inputs: list[Tensor] = []
@@ -97,26 +113,36 @@ def fuse(node: theano.Apply, static: set[Tensor]) -> Tensor | None:
 @emits(Formula)
 def _emit(plan: Plan, node: theano.Apply, *operands: np.ndarray) -> list[np.ndarray]:
     op, dtype = node.op, node.outputs[0].dtype
-    shape = tuple(max(sizes) for sizes in zip(*(x.shape for x in operands), strict=True))
+    shape = tuple(
+        min(sizes) and max(sizes) for sizes in zip(*(x.shape for x in operands), strict=True)
+    )
     inputs = [stretched(*pair, shape) for pair in zip(node.inputs, operands, strict=True)]
     if op.reduction is None:
         out = plan.in_place(shape, inputs)
-        out = _empty_like(plan, inputs, dtype) if out is None else out
+        out = empty_like(plan, inputs, dtype) if out is None else out
         apply_steps(plan, op.steps, out, inputs)
         return [out]
 
     if not math.prod(shape):
         raise Unsupported
     out = plan.empty([size for axis, size in enumerate(shape) if axis not in op.axes], dtype)
-    steps, axes = op.steps, op.axes
-    if axes == (0, 1) == tuple(range(len(shape))) and math.prod(shape) > LARGE_REDUCTION:
-        # Rows first, so that the threads can share the work. Spread over 64 lanes, a short row
-        # has too few terms for its sums to need more precision.
-        accumulator = dtype if shape[1] <= SHORT_ROW else op.accumulator
-        partial = plan.empty(shape[:1], accumulator)
-        apply_steps(plan, steps, partial, inputs, op.reduction, (1,), accumulator)
-        steps, inputs, axes = (), [partial], (0,)
-    apply_steps(plan, steps, out, inputs, op.reduction, axes, op.accumulator)
+    steps, axes, accumulator = op.steps, op.axes, op.accumulator
+    terms = math.prod(shape[axis] for axis in axes)
+    if accumulator == "float32" and op.reduction == "Add" and terms > LARGE_REDUCTION:
+        accumulator = "float64"
+    outermost = _memory_order(_fullest(inputs))[0] if shape else 0
+    if len(axes) > 1 and outermost in axes and math.prod(shape) > LARGE_REDUCTION:
+        # The outermost axis goes last, so that the threads can share the rest. Spread over 64
+        # lanes, a short row has too few terms for its sums to need more precision.
+        short = dtype == "float32" and len(shape) == 2 and shape[1] <= SHORT_ROW
+        inner = tuple(axis for axis in axes if axis != outermost)
+        left = [axis for axis in range(len(shape)) if axis not in inner]
+        partial = plan.empty([shape[axis] for axis in left], dtype if short else accumulator)
+        apply_steps(
+            plan, steps, partial, inputs, Reduction(op.reduction, partial.dtype.name), inner
+        )
+        steps, inputs, axes = (), [partial], (left.index(outermost),)
+    apply_steps(plan, steps, out, inputs, Reduction(op.reduction, accumulator), axes)
     return [out]
 
 
@@ -135,10 +161,19 @@ def copy(plan: Plan, source: np.ndarray, target: np.ndarray | None = None) -> np
     return target
 
 
+def fill(plan: Plan, target: np.ndarray, number: float) -> None:
+    copy(plan, np.broadcast_to(np.array(number, target.dtype), target.shape), target)
+
+
+def add_to(plan: Plan, target: np.ndarray, terms: np.ndarray) -> None:
+    total = np.result_type(target, terms).name if target.dtype.kind == "f" else target.dtype.name
+    apply_steps(plan, (Step("Add", total, (0, 1)),), target, [target, terms])
+
+
 def sum_rows(plan: Plan, array: np.ndarray) -> np.ndarray:
     """The sum over the first axis."""
     out = plan.empty(array.shape[1:], array.dtype)
-    apply_steps(plan, (), out, [array], "Add", (0,), array.dtype.name)
+    apply_steps(plan, (), out, [array], Reduction("Add", array.dtype.name), (0,))
     return out
 
 
@@ -150,7 +185,7 @@ def packed(plan: Plan, array: np.ndarray) -> np.ndarray:
     """`array` in C order without padding."""
     if array.flags.c_contiguous:
         return array
-    return copy(plan, array, plan.empty([array.size], array.dtype).reshape(array.shape))
+    return copy(plan, array, plan.empty(array.shape, array.dtype, padded=False))
 
 
 def _memory_order(array: np.ndarray) -> list[int]:
@@ -158,14 +193,25 @@ def _memory_order(array: np.ndarray) -> list[int]:
 
 
 def _fullest(arrays: Sequence[np.ndarray]) -> np.ndarray:
-    return max(reversed(arrays), key=lambda array: np.count_nonzero(strides(array)))
+    """The array that repeats itself least. Among images, one with its channels last."""
+
+    def fullness(array: np.ndarray) -> tuple[int, bool]:
+        steps = strides(array)
+        return len(steps) - steps.count(0), len(steps) > 3 and steps[1] == 1
+
+    return max(reversed(arrays), key=fullness)
 
 
-def _empty_like(plan: Plan, inputs: list[np.ndarray], dtype: str) -> np.ndarray:
+def empty_like(
+    plan: Plan, inputs: list[np.ndarray], dtype: Any, shape: Sequence[int] | None = None
+) -> np.ndarray:
     """Images keep the order of their axes, because convolutions put the channels last."""
     model = _fullest(inputs)
+    shape = model.shape if shape is None else shape
     order = _memory_order(model) if model.ndim > 2 else list(range(model.ndim))
-    return plan.empty([model.shape[axis] for axis in order], dtype).transpose(np.argsort(order))
+    if 0 in strides(model)[1:] and model.strides[-1:] == (model.itemsize,):
+        order = list(range(model.ndim))  # its order says nothing about the axes that it lacks
+    return plan.empty([shape[axis] for axis in order], dtype).transpose(np.argsort(order))
 
 
 def apply_steps(
@@ -173,9 +219,8 @@ def apply_steps(
     steps: tuple[Step, ...],
     out: np.ndarray,
     inputs: list[np.ndarray],
-    reduction: str | None = None,
+    reduction: Reduction | None = None,
     axes: tuple[int, ...] = (),
-    accumulator: str = "",
 ) -> None:
     """Add the call that fills `out` from `inputs`, which all have one shape."""
     shape = inputs[0].shape
@@ -184,8 +229,9 @@ def apply_steps(
     arrays = [np.expand_dims(out, axes), *inputs]
     # One (length, strides) per loop, outermost first. Axes that run on into each other merge.
     loops: list[tuple[int, list[int]]] = []
+    every_stride = list(map(strides, arrays))
     for axis in _memory_order(_fullest(inputs) if reduction else out):
-        size, own = shape[axis], [strides(array)[axis] for array in arrays]
+        size, own = shape[axis], [each[axis] for each in every_stride]
         if loops and loops[-1][1] == [stride * size for stride in own]:
             loops[-1] = (loops[-1][0] * size, own)
         elif size > 1:
@@ -207,8 +253,13 @@ def apply_steps(
     divisible = (kept[0][0], 1) if kept else (1 if along else columns, 64)
     share, tasks = cut(divisible[0], task_count(cycles), divisible[1])
 
-    arguments: list[Any] = [share, *(size for size, _ in loops)]
-    for number, array in enumerate(arrays):
-        arguments += [array, *(own[number] for _, own in loops)]
-    layout = Loops(len(kept), len(reduced), along, width, access)
-    plan.call((formula_kernel, steps, reduction, accumulator, layout), tasks, cycles, *arguments)
+    walks = [Walk(x, tuple(own[number] for _, own in loops)) for number, x in enumerate(arrays)]
+    plan.call(
+        (formula_kernel, steps, reduction, Loops(len(kept), len(reduced), along, width, access)),
+        tasks,
+        cycles,
+        share=share,
+        sizes=tuple(size for size, _ in loops),
+        out=walks[0],
+        inputs=tuple(walks[1:]),
+    )

@@ -1,14 +1,14 @@
 """The kernel behind every elementwise formula and reduction."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dlt.kernels import maths
-from dlt.kernels.simd import Lanes, Pointer, Register, constant, each_vector, loop, traced, where
+from dlt.kernels.simd import Lanes, Register, constant, each_vector, loop, share_of, where
 
 REDUCTIONS = {
     "Add": maths.add,
@@ -21,11 +21,16 @@ REDUCTIONS = {
 
 
 class Step(NamedTuple):
-    """One scalar operation. `operands` number the formula's inputs, then its earlier steps."""
+    """One scalar operation. `operands` number the inputs, then the steps so far; -1 is the last."""
 
     operation: str
     dtype: str
     operands: tuple[int, ...]
+
+
+class Reduction(NamedTuple):
+    operation: str
+    accumulator: str  # a dtype
 
 
 class Loops(NamedTuple):
@@ -38,6 +43,16 @@ class Loops(NamedTuple):
     access: tuple[int, ...]  # each input's stride along the vectors: 0, 1, or 2 for any other
 
 
+class Walk(NamedTuple):
+    """An array as the loops go through it: its start, and its stride in each of them."""
+
+    start: Any
+    strides: tuple[Any, ...]
+
+    def at(self, indices: list[Lanes]) -> Any:
+        return sum((i * step for i, step in zip(indices, self.strides, strict=False)), self.start)
+
+
 def _identity(reduction: str, dtype: str) -> Any:
     if reduction not in ("Maximum", "Minimum"):
         return {"Add": 0, "OR": 0, "Mul": 1, "AND": 1 if dtype == "bool" else -1}[reduction]
@@ -48,75 +63,65 @@ def _identity(reduction: str, dtype: str) -> Any:
 
 
 def formula_kernel(
-    steps: tuple[Step, ...], reduction: str | None, accumulator: str, loops: Loops
-) -> Callable[..., None]:
-    """Its arguments are a task's share, the loops' lengths, then each array and its strides."""
-    n_axes, width = loops.kept + loops.reduced + 1, loops.width
+    steps: tuple[Step, ...],
+    reduction: Reduction | None,
+    loops: Loops,
+    task: Lanes,
+    share: Lanes,
+    sizes: tuple[Lanes, ...],
+    out: Walk,
+    inputs: tuple[Walk, ...],
+) -> None:
+    """A task takes its `share` of the outermost loop that is not reduced."""
+    width = loops.width
+    bounds: list[tuple[Any, Any]] = [(0, size) for size in sizes]
+    if loops.kept or not loops.along:
+        axis = 0 if loops.kept else -1
+        bounds[axis] = share_of(task, share, sizes[axis])
 
-    @traced
-    def trace(task: Lanes, share: Lanes, *rest: Any) -> None:
-        sizes, arrays = rest[:n_axes], rest[n_axes:]
-        out, *inputs = (arrays[at : at + n_axes + 1] for at in range(0, len(arrays), n_axes + 1))
-        bounds: list[tuple[Any, Any]] = [(0, size) for size in sizes]
-        if loops.kept or not loops.along:
-            axis = 0 if loops.kept else -1
-            bounds[axis] = (task * share, ((task + 1) * share).apply("smin", sizes[axis]))
-
-        def value(indices: list[Lanes], column: Lanes, mask: Lanes | None) -> Lanes:
-            values = []
-            for array, access in zip(inputs, loops.access, strict=True):
-                start = _element(array, indices)
-                if access == 0:
-                    values.append(start.load().spread(width))
-                elif access == 1:
-                    values.append((start + column).load(width, mask))
-                else:
-                    last = width - 1 if mask is None else sizes[-1] - column - 1
-                    values.append((start + column * array[-1]).gather(array[-1], width, last))
-            for step in steps:
-                operands = [values[number] for number in step.operands]
-                values.append(maths.evaluate(step.operation, step.dtype, operands))
-            return values[-1]
-
-        with _nested(bounds[: loops.kept]) as outer:
-            target = _element(out, outer)
-            if reduction is None:
-                for column, mask in each_vector(*bounds[-1], width):
-                    (target + column).store(value(outer, column, mask), mask)
-                return
-            combine = REDUCTIONS[reduction]
-            neutral = constant(_identity(reduction, accumulator), accumulator, width)
-
-            def accumulate(total: Register, column: Lanes, mask: Lanes | None) -> None:
-                with _nested(bounds[loops.kept : -1]) as inner:
-                    term = value(outer + inner, column, mask).astype(accumulator)
-                    total.set(combine(total.get(), where(mask, term, neutral) if mask else term))
-
-            if loops.along:
-                total = Register(neutral)
-                for column, mask in each_vector(*bounds[-1], width):
-                    accumulate(total, column, mask)
-                target.store(total.get().fold(combine))
+    def value(indices: list[Lanes], column: Lanes, mask: Lanes | None) -> Lanes:
+        values = []
+        for array, access in zip(inputs, loops.access, strict=True):
+            start, stride = array.at(indices), array.strides[-1]
+            if access == 0:
+                values.append(start.load().spread(width))
+            elif access == 1:
+                values.append((start + column).load(width, mask))
             else:
-                for column, mask in each_vector(*bounds[-1], width):
-                    total = Register(neutral)
-                    accumulate(total, column, mask)
-                    (target + column).store(total.get(), mask)
+                last = width - 1 if mask is None else sizes[-1] - column - 1
+                values.append((start + column * stride).gather(stride, width, last))
+        for step in steps:
+            operands = [values[number] for number in step.operands]
+            values.append(maths.evaluate(step.operation, step.dtype, operands))
+        return values[-1]
 
-    def kernel(*arguments: Any) -> None:
-        trace(*arguments)
+    with _nested(bounds[: loops.kept]) as outer:
+        target = out.at(outer)
+        if reduction is None:
+            for column, mask in each_vector(*bounds[-1], width):
+                (target + column).store(value(outer, column, mask), mask)
+            return
+        combine, accumulator = REDUCTIONS[reduction.operation], reduction.accumulator
+        neutral = constant(_identity(reduction.operation, accumulator), accumulator, width)
 
-    return kernel
+        def accumulate(total: Register, column: Lanes, mask: Lanes | None) -> None:
+            with _nested(bounds[loops.kept : -1]) as inner:
+                term = value(outer + inner, column, mask).astype(accumulator)
+                total.set(combine(total.get(), where(mask, term, neutral) if mask else term))
+
+        if loops.along:
+            total = Register(neutral)
+            for column, mask in each_vector(*bounds[-1], width):
+                accumulate(total, column, mask)
+            target.store(total.get().fold(combine))
+        else:
+            for column, mask in each_vector(*bounds[-1], width):
+                total = Register(neutral)
+                accumulate(total, column, mask)
+                (target + column).store(total.get(), mask)
 
 
 @contextmanager
 def _nested(bounds: list[tuple[Any, Any]]) -> Iterator[list[Lanes]]:
     with ExitStack() as stack:
         yield [stack.enter_context(loop(*pair)) for pair in bounds]
-
-
-def _element(array: tuple[Any, ...], indices: list[Lanes]) -> Pointer:
-    pointer, *strides = array
-    for index, stride in zip(indices, strides, strict=False):
-        pointer += index * stride
-    return pointer

@@ -1,108 +1,228 @@
-"""Operations that only rearrange: views, which cost nothing, and picking rows by number."""
+"""Picking rows by number, writing into part of an array, and joining arrays."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dlt.kernels.formula import packed
-from dlt.kernels.plan import Plan, Unsupported, cut, emits, is_contiguous, strides, task_count
-from dlt.kernels.simd import copy_run, shifted
+from dlt.engine.device import Tensor
+from dlt.kernels import maths
+from dlt.kernels.formula import add_to, copy, empty_like, packed, with_contiguous_rows
+from dlt.kernels.plan import Plan, Unsupported, buffer_of, cut, emits, strides, task_count
+from dlt.kernels.simd import (
+    Lanes,
+    Pointer,
+    each_vector,
+    finish,
+    loop,
+    share_of,
+    vector_length,
+    where,
+)
+from dlt.kernels.views import sliced, spread
 
 import theano
 import theano.tensor as T
-from theano.tensor.subtensor import get_idx_list
 
 
-def _known(plan: Plan, *values: np.ndarray) -> tuple[np.ndarray, ...]:
-    if any(plan.buffer_of(value) for value in values):
-        raise Unsupported  # a shape that depends on the data
-    return values
+class Checked(theano.Op):
+    """Indices into an axis of a given length, as int64 and counted from the front.
+
+    The check is a node of its own so that it can run before anything is overwritten.
+    """
+
+    __props__ = ("labels",)
+    label = "indexing"
+
+    def __init__(self, labels: bool) -> None:
+        self.labels = labels  # which may not count from the back
+
+    def make_node(self, indices: Tensor, length: Tensor) -> theano.Apply:
+        return theano.Apply(self, [indices, length], [T.tensor("int64", indices.broadcastable)])
 
 
-@emits(T.DimShuffle)
-def _dimshuffle(plan: Plan, node: theano.Apply, x: np.ndarray) -> list[np.ndarray]:
-    kept = [axis for axis in node.op.new_order if axis != "x"]
-    dropped = [axis for axis in range(x.ndim) if axis not in kept]
-    index = [None if axis == "x" else slice(None) for axis in node.op.new_order]
-    whole: Any = (*[0] * len(dropped), *index, ...)
-    return [x.transpose(dropped + kept)[whole]]
+def checked(indices: Tensor, length: Tensor, labels: bool = False) -> Tensor:
+    return Checked(labels)(indices, length)
 
 
-@emits(T.Rebroadcast)
-def _rebroadcast(plan: Plan, node: theano.Apply, x: np.ndarray) -> list[np.ndarray]:
-    if any(single and x.shape[axis] != 1 for axis, single in node.op.axis.items()):
-        raise Unsupported
-    return [x]
+def _check_kernel(
+    labels: bool,
+    task: Lanes,
+    count: Lanes,
+    indices: Pointer,
+    length: Lanes,
+    out: Pointer,
+    code: Lanes,
+) -> None:
+    width = vector_length("int64")
+    for at, mask in each_vector(0, count, width):
+        index = (indices + at).load(width, mask).astype("int64")
+        if indices.dtype.kind == "i" and not labels:
+            index = where(index < 0, index + length, index)
+        finish(((index < 0) | (index >= length)).count() > 0, code)
+        (out + at).store(index, mask)
 
 
-@emits(T.Alloc)
-def _alloc(plan: Plan, node: theano.Apply, x: np.ndarray, *shape: np.ndarray) -> list[np.ndarray]:
-    return [np.broadcast_to(x, [int(size) for size in _known(plan, *shape)])]
-
-
-@emits(T.Subtensor)
-def _slice(plan: Plan, node: theano.Apply, x: np.ndarray, *bounds: np.ndarray) -> list[np.ndarray]:
-    numbers = [int(bound) for bound in _known(plan, *bounds)]
-    index: Any = (*get_idx_list([x, *numbers], node.op.idx_list), ...)
-    return [x[index]]
-
-
-@emits(T.Reshape)
-def _reshape(plan: Plan, node: theano.Apply, x: np.ndarray, shape: np.ndarray) -> list[np.ndarray]:
-    view = x.reshape(*_known(plan, shape))
-    return [view if np.may_share_memory(view, x) else packed(plan, x).reshape(shape)]
-
-
-def _take_kernel(single: bool) -> Callable[..., None]:
-    def take(
-        task: int, share: int, count: int, indices: Any, index_stride: int,
-        source: Any, source_row: int, available: int, target: Any, target_row: int, length: int,
-        failure: Any, code: int,
-    ) -> None:  # fmt: skip
-        for i in range(task * share, min(count, (task + 1) * share)):
-            row = np.int64(indices[i * index_stride])
-            row += available * (row < 0)
-            if not 0 <= row < available:
-                failure[0] = code
-            elif single:
-                target[i * target_row] = source[row * source_row]
-            else:
-                copy_run(shifted(target, i * target_row), shifted(source, row * source_row), length)
-
-    return take
-
-
-@emits(T.subtensor.AdvancedSubtensor1)
-def _take(plan: Plan, node: theano.Apply, x: np.ndarray, indices: np.ndarray) -> list[np.ndarray]:
-    if not x.size or not indices.size or x.dtype == bool:
-        raise Unsupported
-    x = x if x.ndim == 1 or (x.ndim == 2 and is_contiguous(x, 1)) else packed(plan, x)
-    count, length = len(indices), x[0].size
-    out = plan.empty((count, *x.shape[1:]), x.dtype)
-    cycles = count * (2 + length / 4)
-    share, tasks = cut(count, task_count(cycles))
-    code = plan.failure_code(IndexError(f"an index is out of bounds for {len(x)} rows"))
-    plan.call(
-        (_take_kernel, x.ndim == 1), tasks, cycles, share, count,
-        indices, *strides(indices), x, strides(x)[0], len(x), out, strides(out)[0], length,
-        plan.failure, code,
-    )  # fmt: skip
+@emits(Checked, may_fail=True)
+def _check(plan: Plan, node: theano.Apply, indices: np.ndarray, length: Any) -> list[np.ndarray]:
+    if node.op.labels:
+        code = plan.failure(ValueError, f"a label is out of bounds for {length} classes")
+    else:
+        code = plan.failure(IndexError, f"an index is out of bounds for an axis of size {length}")
+    indices, out = with_contiguous_rows(plan, indices), plan.empty(indices.shape, "int64")
+    kernel = (_check_kernel, node.op.labels)
+    plan.call(kernel, count=len(out), indices=indices, length=int(length), out=out, code=code)
     return [out]
 
 
-def _check_kernel() -> Callable[..., None]:
-    def check(task: int, condition: Any, failure: Any, code: int) -> None:
-        if not condition[0]:
-            failure[0] = code
+class Take(theano.Op):
+    """x[rows], for checked `rows`."""
 
-    return check
+    __props__ = ()
+    label = "indexing"
+
+    def make_node(self, x: Tensor, rows: Tensor) -> theano.Apply:
+        pattern = rows.broadcastable + x.broadcastable[1:]
+        return theano.Apply(self, [x, rows], [T.tensor(x.dtype, pattern)])
 
 
-@emits(T.opt.Assert)
+class Put(theano.Op):
+    """`x` after x[rows] = y, or if it `adds`, after each row of `y` was added to its row."""
+
+    __props__ = ("adds",)
+    label = "indexing"
+
+    def __init__(self, adds: bool) -> None:
+        self.adds = adds
+
+    def make_node(self, x: Tensor, y: Tensor, rows: Tensor) -> theano.Apply:
+        return theano.Apply(self, [x, y, rows], [x.type()])
+
+
+class Table(NamedTuple):
+    """Contiguous rows, `stride` apart."""
+
+    start: Any
+    stride: Any
+
+
+def _has_rows(x: np.ndarray) -> bool:
+    return x.flags.c_contiguous or x.ndim == 1 or x[:1].flags.c_contiguous
+
+
+def _table(plan: Plan, x: np.ndarray) -> Table:
+    x = x if _has_rows(x) else packed(plan, x)
+    return Table(x, strides(x)[0])
+
+
+def _rows_kernel(
+    action: str,
+    single: bool,
+    task: Lanes,
+    share: Lanes,
+    count: Lanes,
+    rows: Table,
+    indexed: Table,
+    listed: Table,
+    length: Lanes,
+) -> None:
+    """Take rows of `indexed` into `listed`, or set or add the other way round."""
+    width = None if single else vector_length(indexed.start.dtype)
+    with loop(*share_of(task, share, count)) as i:
+        source = listed.start + i * listed.stride
+        target = indexed.start + rows.start[i * rows.stride] * indexed.stride
+        if action == "take":
+            source, target = target, source
+        for at, mask in each_vector(0, length, width) if width else [(0, None)]:
+            value = (source + at).load(width, mask)
+            if action == "add":
+                value = maths.add((target + at).load(width, mask), value.astype(target.dtype))
+            (target + at).store(value, mask)
+
+
+def _move_rows(plan: Plan, action: str, x: np.ndarray, rows: np.ndarray, y: np.ndarray) -> None:
+    if not y.size:
+        return
+    count, length = len(rows), y.size // len(rows)
+    cycles = count * (2 + length / 4)
+    share, tasks = cut(count, task_count(cycles) if action == "take" else 1)  # rows may repeat
+    plan.call(
+        (_rows_kernel, action, length == 1),
+        tasks,
+        cycles,
+        share=share,
+        count=count,
+        rows=_table(plan, rows),
+        indexed=_table(plan, x),
+        listed=_table(plan, y),
+        length=length,
+    )
+
+
+@emits(Take)
+def _take(plan: Plan, node: theano.Apply, x: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+    if rows.size and not len(x):
+        raise Unsupported
+    out = plan.empty((len(rows), *x.shape[1:]), x.dtype)
+    _move_rows(plan, "take", x, rows, out)
+    return [out]
+
+
+@emits(Put)
+def _put(
+    plan: Plan, node: theano.Apply, x: np.ndarray, y: np.ndarray, rows: np.ndarray
+) -> list[np.ndarray]:
+    y = spread(y, (len(rows), *x.shape[1:]))
+    if not (_has_rows(x) and plan.may_overwrite(x, [y, rows])):
+        x = copy(plan, x)
+    _move_rows(plan, "add" if node.op.adds else "set", x, rows, y)
+    return [x]
+
+
+@emits(T.IncSubtensor, known=slice(2, None))
+def _write_slice(
+    plan: Plan, node: theano.Apply, x: np.ndarray, y: np.ndarray, *bounds: np.ndarray
+) -> list[np.ndarray]:
+    if not plan.may_overwrite(x, [y]):
+        x = copy(plan, x, empty_like(plan, [y if y.ndim == x.ndim else x], x.dtype, x.shape))
+    part = sliced(x, node.op, bounds)
+    if node.op.set_instead_of_inc:
+        copy(plan, spread(y, part.shape), part)
+    else:
+        add_to(plan, part, spread(y, part.shape))
+    return [x]
+
+
+@emits(T.Join, known=slice(1), applies=lambda node, static: node.op.view == -1)
+def _join(plan: Plan, node: theano.Apply, axis: Any, *parts: np.ndarray) -> list[np.ndarray]:
+    if not -parts[0].ndim <= axis < parts[0].ndim:
+        raise Unsupported
+    axis = int(axis) % parts[0].ndim
+    if len({x.shape[:axis] + x.shape[axis + 1 :] for x in parts}) > 1:
+        raise Unsupported
+    ends = np.cumsum([x.shape[axis] for x in parts])
+    shape = (*parts[0].shape[:axis], ends[-1], *parts[0].shape[axis + 1 :])
+    out = empty_like(plan, list(parts), node.outputs[0].dtype, shape)
+    for part, place in zip(parts, np.split(out, ends[:-1], axis), strict=True):
+        copy(plan, part, place)
+    return [out]
+
+
+@emits(T.opt.MakeVector)
+def _make_vector(plan: Plan, node: theano.Apply, *numbers: np.ndarray) -> list[np.ndarray]:
+    out = plan.empty([len(numbers)], node.outputs[0].dtype)
+    for place, number in enumerate(numbers):
+        copy(plan, number, out[place, ...])
+    return [out]
+
+
+def _assert_kernel(task: Lanes, condition: Pointer, code: Lanes) -> None:
+    finish(~condition[0].astype(bool), code)
+
+
+@emits(T.opt.Assert, may_fail=True)
 def _assert(plan: Plan, node: theano.Apply, x: np.ndarray, *checks: np.ndarray) -> list[np.ndarray]:
-    code = plan.failure_code(ValueError(node.op.msg))
+    code = plan.failure(AssertionError, node.op.msg)
     for condition in checks:
-        flag = condition.view("uint8") if condition.dtype == bool else condition
-        plan.call((_check_kernel,), 1, 0, flag, plan.failure, code)
+        if buffer_of(condition) or not condition:
+            plan.call((_assert_kernel,), condition=condition, code=code)
     return [x]

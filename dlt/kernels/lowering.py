@@ -1,71 +1,90 @@
 """Draws up the plan for a program, given the arrays that it will run on."""
 
-import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from dlt.engine.device import Tensor
 from dlt.kernels.formula import copy
-from dlt.kernels.plan import EMITTERS, Plan, Unsupported, same_view
+from dlt.kernels.plan import RULES, Plan, Unsupported, buffer_of, same_view
 from dlt.kernels.rewrites import Program
 
 import theano
 
 
-def lower(program: Program, arrays: Sequence[np.ndarray]) -> tuple[Plan, list[np.ndarray]]:
-    """The plan, and the buffers in which it leaves the outputs."""
-    plan = Plan(arrays)
-    last_use: dict[Tensor, float] = {
-        variable: position
-        for position, node in enumerate(program.nodes)
-        for variable in node.inputs
-    }
-    last_use |= dict.fromkeys([*program.outputs, *program.updates.values()], math.inf)
+def lower(
+    plan: Plan, program: Program, sources: Sequence[np.ndarray], targets: dict[int, np.ndarray]
+) -> list[np.ndarray]:
+    """Add the program's calls to `plan`, and return its outputs.
+
+    An output whose number is in `targets` is written there, if their shapes are equal.
+    """
+    uses = Counter([*(v for node in program.nodes for v in node.inputs), *program.outputs])
     values: dict[Tensor, np.ndarray] = {}
 
     def define(variables: Sequence[Tensor], results: Sequence[np.ndarray]) -> None:
         for variable, value in zip(variables, results, strict=True):
             values[variable] = value
-            if buffer := plan.buffer_of(value):
-                buffer.last_use = max(buffer.last_use, last_use.get(variable, -1))
+            _count_readers([value], uses[variable])
 
     def value_of(variable: Tensor) -> np.ndarray:
-        return variable.data if isinstance(variable, theano.Constant) else values[variable]
+        if isinstance(variable, theano.Constant):
+            return np.require(np.asarray(variable.data), requirements=["A"])
+        return values[variable]
 
-    define(program.sources, plan.sources)
-    for plan.position, node in enumerate(program.nodes):
+    plan.memo = {}
+    define(program.sources, sources)
+    for position, node in enumerate(program.nodes):
         inputs = [value_of(variable) for variable in node.inputs]
         if node.outputs[0] in program.static:
             define(node.outputs, _evaluate(node, inputs))
-            continue
-        source = program.destinations.get(node.outputs[0])
-        plan.destination = None if source is None else plan.sources[source]
-        define(node.outputs, EMITTERS[type(node.op)](plan, node, *inputs))
+        else:
+            # A call that fails must leave the shared variables as they were.
+            safe = position >= program.safe_from
+            number = program.destinations.get(node.outputs[0], -1) if safe else -1
+            plan.destination, plan.operands = targets.get(number), inputs
+            plan.label = getattr(node.op, "label", type(node.op).__name__)
+            define(node.outputs, RULES[type(node.op)].emit(plan, node, *inputs))
+        _count_readers(inputs, -1)
 
-    plan.position += 1
+    plan.label = "copying results"
+    outputs = list(map(value_of, program.outputs))
+    _count_readers(outputs, -1)
+    return _deliver(plan, outputs, targets)
 
-    def out_of_harm(value: np.ndarray) -> np.ndarray:
-        buffer = plan.buffer_of(value)
-        return copy(plan, value) if buffer and buffer.source is not None else value
 
-    outputs = [out_of_harm(value_of(variable)) for variable in program.outputs]
-    pending = [
-        (out_of_harm(value_of(variable)), plan.sources[source])
-        for source, variable in program.updates.items()
-        if not same_view(value_of(variable), plan.sources[source])
-    ]
-    for value, target in pending:
-        if value.shape != target.shape:
-            raise Unsupported
-        copy(plan, value, target)
-    return plan, outputs
+def _count_readers(arrays: Sequence[np.ndarray], change: int) -> None:
+    for buffer in filter(None, map(buffer_of, arrays)):
+        buffer.readers += change
+
+
+def _deliver(
+    plan: Plan, outputs: list[np.ndarray], targets: dict[int, np.ndarray]
+) -> list[np.ndarray]:
+    pending = {
+        number: target
+        for number, target in targets.items()
+        if target.shape == outputs[number].shape and not same_view(outputs[number], target)
+    }
+    doomed = set(map(buffer_of, pending.values()))
+    outputs = [copy(plan, value) if buffer_of(value) in doomed else value for value in outputs]
+    for number, target in pending.items():
+        outputs[number] = copy(plan, outputs[number], target)
+    return outputs
 
 
 def _evaluate(node: theano.Apply, inputs: list[np.ndarray]) -> list[np.ndarray]:
     """Compute a node that depends only on constants and shapes, with Theano's Python code."""
-    storage = {variable: [value] for variable, value in zip(node.inputs, inputs, strict=True)}
-    storage |= {variable: [None] for variable in node.outputs}  # type: ignore[list-item]
+    storage = {
+        variable: [value if isinstance(variable.type, theano.tensor.TensorType) else value[()]]
+        for variable, value in zip(node.inputs, inputs, strict=True)
+    }
+    storage |= {variable: [None] for variable in node.outputs}
     computed = {variable: [False] for variable in storage}
-    node.op.make_thunk(node, storage, computed, [], impl="py")()
-    return [np.asarray(storage[variable][0]) for variable in node.outputs]
+    try:
+        with np.errstate(all="ignore", divide="raise"):
+            node.op.make_thunk(node, storage, computed, [], impl="py")()
+    except Exception as error:  # Theano will raise it in its own words
+        raise Unsupported from error
+    return [np.asarray(storage[variable][0], variable.dtype) for variable in node.outputs]

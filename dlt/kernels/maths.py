@@ -11,6 +11,7 @@ from dlt.kernels.simd import Lanes, call, constant, join, where
 
 LN2_HIGH = 0.693145751953125  # so few bits that its multiples are exact
 LN2_LOW = 1.4286068203094173e-06
+FROM_THE_C_LIBRARY = ["Pow", "Sin", "Cos", "Tan", "Sinh", "Cosh", "Log2", "Log10", "Erf", "Erfc"]
 
 
 def _polynomial(x: Lanes, coefficients: list[float]) -> Lanes:
@@ -57,6 +58,12 @@ def tanh(x: Lanes) -> Lanes:
     return expm1 / (expm1 + 2)
 
 
+def expm1(x: Lanes) -> Lanes:
+    n, p = _reduced(_clamp(x, 1))
+    scale = _power_of_two(n, x.dtype)
+    return where(x.apply("fabs") < 1, p.times_plus(scale, scale - 1), exp(x) - 1)
+
+
 def sigmoid(x: Lanes) -> Lanes:
     return 1 / (1 + exp(-x))
 
@@ -83,6 +90,10 @@ def log(x: Lanes) -> Lanes:
     result = exponent.times_plus(math.log(2), _twice_atanh((m - 1) / (m + 1)))
     exceptions = where(x.equals(0), constant(-math.inf, x.dtype), where(x > 0, x, math.nan))
     return where((x > 0) & (x < math.inf), result, exceptions)
+
+
+def log1p(x: Lanes) -> Lanes:
+    return where(x.apply("fabs") < 0.5, _twice_atanh(x / (2 + x)), log(1 + x))
 
 
 def _from_c_library(name: str) -> Callable[..., Lanes]:
@@ -113,6 +124,18 @@ def _sign(x: Lanes) -> Lanes:
     return where(x.differs(x), x, (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype))
 
 
+def _modulo(a: Lanes, b: Lanes) -> Lanes:
+    """With the sign of `b`, as in Python."""
+    rest = a.astype("int64") % where(b.equals(0), constant(1, b.dtype), b).astype("int64")
+    rest = rest.astype(a.dtype)
+    return where(rest.differs(0) & ((rest < 0) ^ (b < 0)), rest + b, rest)
+
+
+def _floor_divide(a: Lanes, b: Lanes) -> Lanes:
+    whole = a.astype("int64") - _modulo(a, b).astype("int64")
+    return (whole // where(b.equals(0), constant(1, b.dtype), b).astype("int64")).astype(a.dtype)
+
+
 def _rounding(name: str) -> Callable[[Lanes], Lanes]:
     return lambda x: x.apply(name) if x.dtype.kind == "f" else x
 
@@ -125,7 +148,7 @@ ARITHMETIC: dict[str, Callable[..., Lanes]] = {
     "Sub": operator.sub,
     "Neg": operator.neg,
     "Sqr": lambda x: x * x,
-    "Abs": lambda x: where(x < 0, -x, x),
+    "Abs": lambda x: x.apply("fabs") if x.dtype.kind == "f" else where(x < 0, -x, x),
     "Sgn": _sign,
     "Maximum": maximum,
     "Minimum": minimum,
@@ -137,11 +160,14 @@ ARITHMETIC: dict[str, Callable[..., Lanes]] = {
     "Identity": lambda x: x,
     "Cast": lambda x: x,
     "Second": lambda _, x: x,
+    "Trunc": _rounding("trunc"),
     "Floor": _rounding("floor"),
     "Ceil": _rounding("ceil"),
     "RoundHalfToEven": _rounding("rint"),
     "RoundHalfAwayFromZero": _rounding("round"),
 }
+# So do these, for integers. Zero is a divisor only in lanes that are masked.
+DIVISIONS: dict[str, Callable[..., Lanes]] = {"Mod": _modulo, "IntDiv": _floor_divide}
 # So do these, whose result must be a float.
 FUNCTIONS: dict[str, Callable[..., Lanes]] = {
     "TrueDiv": operator.truediv,
@@ -152,7 +178,9 @@ FUNCTIONS: dict[str, Callable[..., Lanes]] = {
     "Tanh": tanh,
     "ScalarSigmoid": sigmoid,
     "ScalarSoftplus": softplus,
-    **{name: _from_c_library(name.lower()) for name in ["Pow", "Log1p", "Expm1", "Sin", "Cos"]},
+    "Log1p": log1p,
+    "Expm1": expm1,
+    **{name: _from_c_library(name.lower()) for name in FROM_THE_C_LIBRARY},
 }
 # These take operands of a common type.
 COMPARISONS: dict[str, Callable[..., Lanes]] = {
@@ -163,6 +191,7 @@ COMPARISONS: dict[str, Callable[..., Lanes]] = {
     "EQ": Lanes.equals,
     "NEQ": Lanes.differs,
     "IsNan": lambda x: x.differs(x),
+    "IsInf": lambda x: x.astype("float64").apply("fabs").equals(math.inf),
 }
 
 
@@ -170,6 +199,8 @@ def is_known(name: str, dtype: str) -> bool:
     """Whether `evaluate` can do the operation `name` with a result of `dtype`."""
     if name in FUNCTIONS:
         return dtype.startswith("float")
+    if name in DIVISIONS:
+        return "int" in dtype and dtype != "uint64"
     return name in ARITHMETIC or name in COMPARISONS or name == "Switch"
 
 
@@ -180,4 +211,6 @@ def evaluate(name: str, dtype: str, operands: list[Lanes]) -> Lanes:
     if name in COMPARISONS:
         common = np.result_type(*(operand.dtype for operand in operands))
         return COMPARISONS[name](*(operand.astype(common) for operand in operands))
-    return (ARITHMETIC | FUNCTIONS)[name](*(operand.astype(dtype) for operand in operands))
+    return (ARITHMETIC | DIVISIONS | FUNCTIONS)[name](
+        *(operand.astype(dtype) for operand in operands)
+    )

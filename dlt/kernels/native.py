@@ -1,99 +1,121 @@
-"""Compiles kernels with Numba, and keeps the machine code in Theano's compile cache.
+"""Turns kernels into machine code with Numba's code generator, and caches it.
 
-A kernel is a function `(task, *arguments)` whose arguments are pointers and integers. It is
-built by a factory, so that tile sizes and formulas are constants to the compiler. All kernels
-share one native signature, `void(int64 *arguments, int64 task)`, so a list of calls is plain data.
+A kernel is a function `(*settings, task, **arguments)`, traced as `simd` describes. Its settings,
+such as tile sizes and formulas, are constants to the compiler. Its arguments are arrays, integers
+and tuples of these, named or not, and reach it as `Pointer`s and `Lanes` in the same tuples.
+All kernels have one native signature, `int64(int64 *words, int64 task)`, so a list of calls is
+plain data. They return zero unless they `finish` with another number.
 """
 
+import ctypes
 import functools
 import hashlib
-import itertools
-from collections.abc import Callable
+import pickle
+from collections.abc import Iterator
 from pathlib import Path
-from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
-from numba import types
-from numba.core import cgutils
-from numba.core.bytecode import FunctionIdentity
-from numba.core.caching import FunctionCache
-from numba.core.ccallback import CFunc
+from llvmlite import binding, ir
+from numba.core.codegen import JITCPUCodegen
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.runtime import rtsys
-from numba.extending import intrinsic
 
+from dlt.engine import cache
+from dlt.engine.locks import compiling
 from dlt.engine.repairs import announce_compiling
+from dlt.kernels.simd import KERNEL_TYPE, Lanes, Pointer, tracing
 
-import theano
-
-Kernel = tuple[Any, ...]  # a factory, then its arguments
-SIGNATURE = (types.CPointer(types.int64), types.int64), types.void
-
-# Kernels raise no exceptions and allocate nothing.
-helper = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+Kernel = tuple[Any, ...]  # a function, then its settings
+Arguments = dict[str, Any]
 
 
-class _Cache(FunctionCache):
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Numba would first import its whole library, which is slow and no kernel needs.
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+class _Codegen(JITCPUCodegen):
+    def _pass_builder(self, **settings: Any) -> Any:
+        # Kernels are vectorised and unrolled as they are traced, and compile sooner without this.
+        options = binding.create_pipeline_tuning_options(speed_level=settings.get("opt", 2))
+        options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+        return binding.create_pass_builder(self._tm, options)
 
 
 @functools.cache
-def compile_kernel(kernel: Kernel, pointers: tuple[str | None, ...]) -> CFunc:
-    """`kernel` as machine code. `pointers` has each argument's dtype, or None for an integer."""
-    factory, *settings = kernel
-    names = [getattr(part, "__name__", part) for part in kernel]
-    digest = hashlib.sha256(repr((names, pointers, _source_digest())).encode()).hexdigest()
-    # Numba's cache goes by name and cannot hash a closure, so each variant gets its own name,
-    # and finds its body among its globals.
-    scope = {
-        "__name__": __name__,
-        "body": helper(factory(*settings)),
-        "unpack": _unpacker(pointers),
-    }
-    entry = FunctionType(_entry.__code__, scope)
-    entry.__qualname__ = f"{factory.__name__}_{digest[:24]}"
-    compiled = CFunc(entry, SIGNATURE, locals={}, options={"error_model": "numpy"})
-    with global_compiler_lock:
-        elsewhere = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(Path(theano.config.compiledir, "dlt_kernels"))
-        try:
-            compiled._cache = _Cache(entry)
-        finally:
-            numba.config.CACHE_DIR = elsewhere
-        # Numba tells closures' symbols apart by a counter. Left to start at 1 in each process,
-        # it would give two cached kernels the same symbol, and one would run the other's code.
-        FunctionIdentity._unique_ids = itertools.count(int(digest[:15], 16))
-        compiled.compile()
-    return compiled
+def _codegen() -> Any:
+    return _Codegen("dlt")
 
 
-def _entry(table: Any, task: int) -> None:
-    body(task, *unpack(table))  # type: ignore[name-defined]  # noqa: F821
+def flatten(arguments: Arguments) -> tuple[tuple, list[Any]]:
+    """The form of `arguments`, which decides the code, and their arrays and integers in order."""
+    leaves: list[Any] = []
+    return tuple((name, _form(value, leaves)) for name, value in arguments.items()), leaves
 
 
-def _unpacker(pointers: tuple[str | None, ...]) -> Callable[..., Any]:
-    kinds = [types.CPointer(numba.from_dtype(np.dtype(d))) if d else types.int64 for d in pointers]
-    arguments = types.Tuple(kinds)
+def _form(value: Any, leaves: list[Any]) -> Any:
+    if isinstance(value, tuple):
+        return type(value), *(_form(part, leaves) for part in value)
+    leaves.append(value)
+    return value.dtype.str if isinstance(value, np.ndarray) else None
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+
+def _rebuilt(form: Any, words: Iterator[Lanes]) -> Any:
+    if not isinstance(form, tuple):
+        return Pointer.at(next(words), form) if form else next(words)
+    kind, *parts = form
+    values = [_rebuilt(part, words) for part in parts]
+    return tuple(values) if kind is tuple else kind(*values)
+
+
+@functools.cache
+def address_of(kernel: Kernel, form: tuple) -> int:
+    """Where the machine code is of `kernel`, for arguments of that `form`."""
+    function, *settings = kernel
+    with compiling, global_compiler_lock:
+        identity = function.__module__, function.__name__, settings, form, _platform()
+        name = f"{function.__name__}_{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}"
+        return _library(name, kernel, form).get_pointer_to_function(name)
+
+
+_libraries: dict[str, Any] = {}
+
+
+def _library(name: str, kernel: Kernel, form: tuple) -> Any:
+    if name in _libraries:
+        return _libraries[name]
+    if stored := cache.read(name):
+        library = _codegen().unserialize_library(pickle.loads(stored))
+    else:
         announce_compiling()
-        words = [builder.load(cgutils.gep(builder, values[0], i)) for i in range(len(kinds))]
-        typed = [
-            builder.inttoptr(word, context.get_value_type(kind)) if dtype else word
-            for word, kind, dtype in zip(words, kinds, pointers, strict=True)
-        ]
-        return context.make_tuple(builder, arguments, typed)
+        library = _codegen().create_library(name)
+        library.enable_object_caching()
+        module = library.create_ir_module(name)
+        _trace(ir.Function(module, KERNEL_TYPE, name), kernel, form)
+        library.add_ir_module(module)
+        library.finalize()
+        cache.write(name, pickle.dumps(library.serialize_using_object_code()))
+    return _libraries.setdefault(name, library)
 
-    return intrinsic(lambda typing_context, table: (arguments(table), generate))
+
+def _trace(native: ir.Function, kernel: Kernel, form: tuple) -> None:
+    function, *settings = kernel
+    with tracing(native):
+        table = Pointer(native.args[0], "int64")
+        words = ((table + place).load() for place in range(2**16))
+        arguments = {name: _rebuilt(part, words) for name, part in form}
+        function(*settings, Lanes(native.args[1], "int64"), **arguments)
 
 
 @functools.cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+def _platform() -> tuple[Any, ...]:
+    """What else the code depends on. With the processor here, hosts can share a cache."""
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    return digest, numba.__version__, _codegen().magic_tuple()
+
+
+def bound(kernel: Kernel, **arguments: Any) -> "functools.partial[int]":
+    """`kernel` as a Python function of its task. It lets go of the interpreter's lock."""
+    form, leaves = flatten(arguments)
+    numbers = [x.ctypes.data if isinstance(x, np.ndarray) else x for x in leaves]
+    words: Any = (ctypes.c_int64 * len(numbers))(*numbers)
+    words.kept_alive = leaves
+    prototype = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
+    return functools.partial(prototype(address_of(kernel, form)), words)

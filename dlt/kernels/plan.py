@@ -5,35 +5,52 @@ slices and broadcasts cost nothing at run time, and a kernel receives just point
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dlt.kernels import team
-from dlt.kernels.native import Kernel, compile_kernel
+from dlt.kernels.cores import thread_count
+from dlt.kernels.layout import bytes_for, interface
+from dlt.kernels.native import Kernel, address_of, flatten
+from dlt.kernels.team import MOST_TASKS
 
-LINE_BYTES = 64
-HUGE_PAGE = 2**21
+import theano
+
 # Costs are rough counts of processor cycles.
 WORTH_SHARING = 16_000  # less work than this is done before another thread has heard of it
 LONG_TASK = 400_000
 
 Emitter = Callable[..., Sequence[np.ndarray]]
-EMITTERS: dict[type, Emitter] = {}
+Condition = Callable[[theano.Apply, set[Any]], bool]  # on a node and the static values
+
+
+class Rule(NamedTuple):
+    """How the kernels do one type of operation."""
+
+    emit: Emitter  # (plan, node, *inputs) -> outputs
+    applies: Condition
+    known: slice  # the inputs that must follow from constants and shapes
+    may_fail: bool
+
+
+RULES: dict[type, Rule] = {}
 
 
 class Unsupported(Exception):
-    """The kernels cannot compute this graph, so Theano will."""
+    """The kernels cannot compute this region for these shapes, so Theano will."""
 
 
-def emits(*op_types: type) -> Callable[[Emitter], Emitter]:
-    """Register `emit(plan, node, *inputs) -> outputs` for nodes of these types."""
+def emits(
+    *op_types: type,
+    applies: Condition = lambda node, static: True,
+    known: slice = slice(0),
+    may_fail: bool = False,
+) -> Callable[[Emitter], Emitter]:
+    """Register a `Rule` for nodes of these types."""
 
     def register(emit: Emitter) -> Emitter:
-        EMITTERS.update(dict.fromkeys(op_types, emit))
+        RULES.update(dict.fromkeys(op_types, Rule(emit, applies, known, may_fail)))
         return emit
 
     return register
@@ -49,47 +66,12 @@ def is_contiguous(array: np.ndarray, axis: int) -> bool:
     return array.shape[axis] <= 1 or array.strides[axis] == array.itemsize
 
 
-def padded_shape(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
-    """A matrix's rows start on cache lines, and avoid strides that map to few cache sets."""
-    if len(shape) != 2 or 2 * shape[1] * itemsize <= LINE_BYTES:
-        return shape
-    lines = math.ceil(shape[1] * itemsize / LINE_BYTES)
-    return shape[0], (lines + (lines % 16 == 0)) * LINE_BYTES // itemsize
-
-
-def _array_in(memory: np.ndarray, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    offset = -memory.ctypes.data % LINE_BYTES
-    padded: np.ndarray = np.ndarray(padded_shape(shape, dtype.itemsize), dtype, memory, offset)
-    return padded[:, : shape[1]] if len(shape) == 2 else padded
-
-
-def _bytes_for(shape: tuple[int, ...], dtype: np.dtype) -> int:
-    return math.prod(padded_shape(shape, dtype.itemsize)) * dtype.itemsize + LINE_BYTES
-
-
-def well_laid_out(array: np.ndarray) -> np.ndarray:
-    """`array` itself if it is writable and laid out as a plan's buffers are; else such a copy."""
-    size = _bytes_for(array.shape, array.dtype)
-    if size < HUGE_PAGE // 4:
-        memory = np.empty(size, "u1")
-    else:
-        # Huge pages spread evenly over the cache. NumPy asks for them from 4 MiB up.
-        memory = np.empty(size + 2 * HUGE_PAGE, "u1")
-        memory = memory[-memory.ctypes.data % HUGE_PAGE :]
-    home = _array_in(memory, array.shape, array.dtype)
-    aligned = array.ctypes.data % LINE_BYTES == 0
-    if aligned and array.flags.writeable and array.strides == home.strides:
-        return array
-    home[...] = array
-    return home
-
-
 def task_count(cycles: float) -> int:
     """How many tasks to cut a call into."""
-    threads = team.thread_count()
+    threads = thread_count()
     if cycles < WORTH_SHARING or threads == 1:
         return 1
-    return threads * int(min(1 + cycles / LONG_TASK / threads, team.MOST_TASKS // threads))
+    return threads * int(min(1 + cycles / LONG_TASK / threads, MOST_TASKS // threads))
 
 
 def cut(length: int, tasks: int, unit: int = 1) -> tuple[int, int]:
@@ -102,50 +84,74 @@ def cut(length: int, tasks: int, unit: int = 1) -> tuple[int, int]:
     return share, math.ceil(length / share)
 
 
-@dataclass
 class Buffer:
-    memory: np.ndarray
-    last_use: float  # the position in the schedule after which its content is dead
-    source: int | None = None  # for an array from outside the plan, its number
+    """What a plan's arrays are views of. It stands in for memory that comes at run time."""
+
+    def __init__(self, memory: np.ndarray, layout: dict[str, Any], source: bool) -> None:
+        self.memory, self.__array_interface__ = memory, layout
+        self.address: int = layout["data"][0]
+        self.source = source  # it is not the plan's own scratch space
+        self.readers = 0  # the uses of its content that are still to come
+
+
+class Cursor(Buffer):
+    """A row of an array. In a loop, the calls that use it are pointed at another row each time."""
+
+    def __init__(self, row: np.ndarray) -> None:
+        super().__init__(row, row.__array_interface__, source=True)
+
+
+def stand_in(array: np.ndarray) -> np.ndarray:
+    """A source laid out like `array`. It is told apart from others even if they share memory."""
+    return np.asarray(Buffer(array, array.__array_interface__, source=True))
+
+
+def buffer_of(array: Any) -> Buffer | None:
+    """None for a constant."""
+    while array is not None and not isinstance(array, Buffer):
+        array = getattr(array, "base", None)
+    return array
+
+
+def same_view(a: np.ndarray, b: np.ndarray) -> bool:
+    one, other = ((buffer_of(x), x.ctypes.data, x.shape, strides(x)) for x in (a, b))
+    return one == other
+
+
+class PlannedCall(NamedTuple):
+    function: int
+    tasks: int
+    arguments: list[Any]  # arrays and integers; a cursor stands for the table of its uses
+    label: str  # what it is part of
+
+
+class Loop(NamedTuple):
+    calls: range
+    arrays: list[np.ndarray]  # those that it moves along
 
 
 class Plan:
-    """Collects calls. `sources` stand in for the graph's inputs and shared variables."""
+    """Collects calls."""
 
-    def __init__(self, arrays: Sequence[np.ndarray]) -> None:
-        self.position = 0
+    def __init__(self) -> None:
+        self.calls: list[PlannedCall] = []
         self.cycles = 0.0
         self.shared_cycles = 0.0
-        self.destination: np.ndarray | None = None  # where the current node's result belongs
-        self.failure = np.zeros(1, "int64")  # a kernel stores its place in `failures`, from 1
-        self.failures: list[Exception] = []
-        # A new base for each source tells its views apart, even if two sources share memory.
-        self.sources = [
-            np.asarray(SimpleNamespace(__array_interface__=array.__array_interface__))
-            for array in arrays
-        ]
-        self._buffers = {id(s): Buffer(s, -1, number) for number, s in enumerate(self.sources)}
-        self._calls: list[tuple[int, int, Sequence[np.ndarray | int]]] = []
+        self.failures: list[Callable[[], Exception]] = []
+        self.loops: list[Loop] = []  # innermost first
+        # These describe the node at hand.
+        self.label = ""
+        self.operands: Sequence[np.ndarray] = ()
+        self.destination: np.ndarray | None = None  # the shared variable that it updates
+        self.memo: dict[Hashable, np.ndarray] = {}  # for work that several nodes need
 
-    def buffer_of(self, array: np.ndarray) -> Buffer | None:
-        """None for a constant."""
-        return self._buffers.get(id(array)) or self._buffers.get(id(array.base))
-
-    def empty(self, shape: Sequence[int], dtype: Any) -> np.ndarray:
-        """A buffer. The one that fell free last is reused, being the likeliest to be in cache."""
-        shape, dtype = tuple(shape), np.dtype(dtype)
-        size = _bytes_for(shape, dtype)
-        free = [
-            buffer
-            for buffer in self._buffers.values()
-            if buffer.source is None
-            and buffer.last_use < self.position
-            and buffer.memory.size == size
-        ]
-        buffer = max(free, key=lambda b: b.last_use) if free else Buffer(np.zeros(size, "u1"), 0)
-        buffer.last_use = self.position
-        self._buffers[id(buffer.memory)] = buffer
-        return _array_in(buffer.memory, shape, dtype)
+    def empty(self, shape: Sequence[int], dtype: Any, padded: bool = True) -> np.ndarray:
+        """A new buffer. Those that are not in use at the same time will share memory."""
+        shape, dtype = tuple(map(int, shape)), np.dtype(dtype)
+        memory = np.empty(bytes_for(shape, dtype) + 1, "u1")  # never touched
+        return np.asarray(
+            Buffer(memory, interface(memory.ctypes.data, shape, dtype, padded), False)
+        )
 
     def in_place(
         self, shape: Sequence[int], in_step: Sequence[np.ndarray], others: Sequence[np.ndarray] = ()
@@ -155,44 +161,34 @@ class Plan:
         The node reads `in_step` element by element as it writes, and `others` in any order.
         """
         target = self.destination
-        if target is None or target.shape != tuple(shape):
-            return None
-        buffer = self._buffers[id(target)]
-        if buffer.last_use > self.position:
+        if target is None or target.shape != tuple(shape) or not self._is_last_read(target):
             return None
         risks = [*others, *(array for array in in_step if not same_view(array, target))]
-        return None if any(self.buffer_of(array) is buffer for array in risks) else target
+        return None if any(buffer_of(array) is buffer_of(target) for array in risks) else target
 
-    def failure_code(self, error: Exception) -> int:
-        """What a kernel stores in `failure` to have `error` raised."""
-        self.failures.append(error)
+    def may_overwrite(self, array: np.ndarray, others: Sequence[np.ndarray]) -> bool:
+        """Whether this node can change its operand `array` while it reads `others`."""
+        buffer = buffer_of(array)
+        if buffer is None or any(buffer_of(other) is buffer for other in others):
+            return False
+        if buffer.source:
+            target = self.in_place(array.shape, [array])
+            return target is not None and buffer_of(target) is buffer
+        repeats = np.count_nonzero(strides(array)) < sum(size > 1 for size in array.shape)
+        return not repeats and self._is_last_read(array)
+
+    def _is_last_read(self, array: np.ndarray) -> bool:
+        buffer = buffer_of(array)
+        assert buffer
+        return buffer.readers == sum(buffer_of(operand) is buffer for operand in self.operands)
+
+    def failure(self, kind: type[Exception], message: str) -> int:
+        """What a kernel returns to have that error raised."""
+        self.failures.append(lambda: kind(message))
         return len(self.failures)
 
-    def call(self, kernel: Kernel, tasks: int, cycles: float, *arguments: np.ndarray | int) -> None:
-        pointers = tuple(a.dtype.name if isinstance(a, np.ndarray) else None for a in arguments)
-        self._calls.append((compile_kernel(kernel, pointers).address, tasks, arguments))
+    def call(self, kernel: Kernel, tasks: int = 1, cycles: float = 0, **arguments: Any) -> None:
+        form, leaves = flatten(arguments)
+        self.calls.append(PlannedCall(address_of(kernel, form), tasks, leaves, self.label))
         self.cycles += cycles + 100
         self.shared_cycles += cycles * (tasks > 1)
-
-    def table(self) -> np.ndarray:
-        """The calls as `team` reads them. The caller keeps the sources' addresses at its end."""
-        start = team.HEADER_WORDS + team.CALL_WORDS * len(self._calls)
-        calls, patches = [], []
-        words: list[int] = []
-        for function, tasks, arguments in self._calls:
-            calls += [function, start + len(words), tasks]
-            for argument in arguments:
-                if isinstance(argument, np.ndarray):
-                    buffer, argument = self.buffer_of(argument), argument.ctypes.data
-                    if buffer and buffer.source is not None:
-                        offset = argument - buffer.memory.ctypes.data
-                        patches.append([start + len(words), buffer.source, offset])
-                words.append(argument)
-        end = start + len(words) + team.PATCH_WORDS * len(patches)
-        words += [word for at, source, offset in patches for word in (at, end + source, offset)]
-        header = [len(self._calls), end - team.PATCH_WORDS * len(patches), len(patches)]
-        return np.array([*header, *calls, *words, *[0] * len(self.sources)], "int64")
-
-
-def same_view(a: np.ndarray, b: np.ndarray) -> bool:
-    return (a.ctypes.data, a.shape, strides(a)) == (b.ctypes.data, b.shape, strides(b))

@@ -10,18 +10,27 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels.formula import apply_steps, copy, stretched, with_contiguous_rows
 from dlt.kernels.formula_kernel import Step
-from dlt.kernels.native import Kernel
 from dlt.kernels.plan import (
     WORTH_SHARING,
     Plan,
     Unsupported,
+    buffer_of,
     cut,
     emits,
     is_contiguous,
     strides,
     task_count,
 )
-from dlt.kernels.product_kernels import dotted_product, product_kernel, tiled_product
+from dlt.kernels.product_kernels import (
+    LONG_SUM,
+    Cuts,
+    Matrix,
+    Size,
+    Stack,
+    Target,
+    Tile,
+    product_kernel,
+)
 from dlt.kernels.simd import REGISTERS, vector_length
 
 import theano
@@ -37,6 +46,7 @@ class Product(theano.Op):
     """alpha · AB, or with two more inputs, Z + (alpha · AB + decay · Z)."""
 
     __props__ = ("result",)
+    label = "matrix product"
 
     def __init__(self, result: Any) -> None:
         self.result = result
@@ -45,8 +55,8 @@ class Product(theano.Op):
         return theano.Apply(self, alpha_a_b_z_decay, [self.result()])
 
 
-def _is_product(variable: Tensor) -> bool:
-    return variable.owner is not None and isinstance(variable.owner.op, T.Dot)
+def is_product(node: theano.Apply | None) -> bool:
+    return node is not None and type(node.op) is T.Dot and node.outputs[0].dtype in T.float_dtypes
 
 
 def _terms(variable: Tensor, root: Tensor, factors: tuple[Tensor, ...] = ()) -> Iterator[Term]:
@@ -79,13 +89,14 @@ def fold(node: theano.Apply) -> Tensor | None:
 
     def scale(*products: tuple[Tensor, ...]) -> Tensor:
         zero, one = (T.constant(number, dtype=root.dtype) for number in (0, 1))
-        total = [T.mul(*factors) if factors else one for factors in products] or [zero]
+        floats = [[T.cast(factor, root.dtype) for factor in factors] for factors in products]
+        total = [T.mul(*factors) if factors else one for factors in floats] or [zero]
         return T.cast(total[0] if len(total) == 1 else T.add(*total), root.dtype)
 
     products, others = [], defaultdict(list)
     for tensor, factors in _terms(root, root):
         private = tensor is root or len(tensor.clients) == 1
-        if _is_product(tensor) and tensor.type == root.type and private:
+        if is_product(tensor.owner) and tensor.type == root.type and private:
             products.append((scale(factors), *(x.astype(root.dtype) for x in tensor.owner.inputs)))
         else:
             others[tensor].append(factors)
@@ -142,7 +153,7 @@ def _emit(
     halves = plan.empty((2 * len(c), c.shape[1]), c.dtype)
     _multiply(plan, alpha, a, b, halves)
     inputs, operations = [*np.split(halves, 2), *z], [("Add", (0, 1))]
-    if addend and (plan.buffer_of(addend[1]) or addend[1]):  # a decay that may not be zero
+    if addend and (buffer_of(addend[1]) or addend[1]):  # a decay that may not be zero
         inputs.append(np.broadcast_to(addend[1], c.shape))
         operations += [("Mul", (2, 3)), ("Add", (4, 5)), ("Add", (2, 6))]
     elif addend:
@@ -153,7 +164,7 @@ def _emit(
 
 def _is_dotted(a: np.ndarray, b: np.ndarray) -> bool:
     """Transposing B pays once many rows share the cost, or if dot products would be short."""
-    return is_contiguous(b, 0) and len(b) >= 64 and (len(a) < 256 or b.shape[1] == 1)
+    return is_contiguous(b, -2) and b.shape[-2] >= 64 and (a.shape[-2] < 256 or b.shape[-1] == 1)
 
 
 def _is_halved(a: np.ndarray, b: np.ndarray) -> bool:
@@ -166,31 +177,62 @@ def _is_halved(a: np.ndarray, b: np.ndarray) -> bool:
     return small_result and (n > m or not is_contiguous(a, 1)) and not _is_dotted(a, b)
 
 
+def _is_batched_float(node: theano.Apply, static: set[Any]) -> bool:
+    return (
+        len({v.dtype for v in (*node.inputs, *node.outputs)}) == 1
+        and "float" in node.outputs[0].dtype
+    )
+
+
+@emits(T.blas.BatchedDot, applies=_is_batched_float)
+def _batched(plan: Plan, node: theano.Apply, a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
+    if (len(a), a.shape[-1]) != b.shape[:2] or not a.size or not b.size:
+        raise Unsupported
+    out = plan.empty(a.shape[:-1] + b.shape[2:], a.dtype)
+    if b.ndim == 2:
+        a, b = b, a.transpose(0, 2, 1) if a.ndim == 3 else a[:, :, None]
+    a = a if a.ndim == 3 else a[:, None]
+    a, b = (x if is_contiguous(x, 1) or is_contiguous(x, 2) else copy(plan, x) for x in (a, b))
+    c = out[(slice(None), *[None] * (3 - out.ndim))]
+    _multiply(plan, np.ones((), a.dtype), a, b, c)
+    return [out]
+
+
+def matrix(array: np.ndarray) -> Matrix:
+    return Matrix(array, *strides(array)[-2:])
+
+
 def _multiply(
     plan: Plan, alpha: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray, *addend: np.ndarray
 ) -> None:
-    """Add the call. If `c` has twice the rows of `a`, each half of it gets half of the sums."""
-    (m, depth), n = a.shape, b.shape[1]
-    kernel: Kernel
-    if dotted := len(c) == m and _is_dotted(a, b):
-        a, b_stride = with_contiguous_rows(plan, a), strides(b)[1]
-        height, _ = tile = (1, 8) if m == 1 else (REGISTERS // 6, 4)
-        kernel = (product_kernel, dotted_product, *tile)
+    """Add the call, for matrices or stacks of them.
+
+    If `c` has twice the rows of `a`, each half of it gets half of the sums.
+    """
+    (m, depth), n, count = a.shape[-2:], b.shape[-1], math.prod(a.shape[:-2])
+    if dotted := c.shape[-2] == m and _is_dotted(a, b):
+        a = with_contiguous_rows(plan, a)
+        tile = Tile(1, 8, dotted=True) if m == 1 else Tile(REGISTERS // 6, 4, dotted=True)
     else:
         b = with_contiguous_rows(plan, b)
-        b_stride = strides(b)[0]
-        height, _ = tile = tile_shape(m, n, a.dtype)
-        kernel = (product_kernel, tiled_product, *tile, not is_contiguous(a, 1))
+        tile = Tile(*tile_shape(m, n, a.dtype), across_rows=not is_contiguous(a, -1))
 
-    cycles = (m * depth / 2 + m + depth) * math.ceil(n / vector_length(a.dtype))
-    terms, parts = cut(depth, len(c) // m, SHARE_UNIT)
-    tasks = task_count(cycles) // parts
+    cycles = count * (m * depth / 2 + m + depth) * math.ceil(n / vector_length(a.dtype))
+    terms, parts = cut(depth, c.shape[-2] // m, SHARE_UNIT)
+    share, stacks = cut(count, task_count(cycles))
+    tasks = task_count(cycles) // parts // stacks
     few_rows = m < min(n, 64)
-    rows, down = cut(m, 1 if few_rows else tasks, height)
+    rows, down = cut(m, 1 if few_rows else tasks, tile.height)
     columns, across = cut(n, tasks if few_rows else 1, SHARE_UNIT if dotted else 128)
     z, decay = addend or (c, alpha)
     plan.call(
-        kernel, parts * down * across, cycles, rows, down, columns, across, terms, m, n, depth,
-        alpha, a, *strides(a), b, b_stride, c, strides(c)[0],
-        int(bool(addend)), z, strides(z)[0], decay,
-    )  # fmt: skip
+        (product_kernel, tile, dotted and depth > 2 * LONG_SUM),
+        stacks * parts * down * across,
+        cycles,
+        cuts=Cuts(Size(rows, columns, terms), down, across, parts),
+        size=Size(m, n, depth),
+        a=matrix(a),
+        b=matrix(b),
+        to=Target(matrix(c), alpha, int(bool(addend)), matrix(z), decay),
+        stack=Stack(count, share, *(strides(x)[0] for x in (a, b, c))),
+    )

@@ -1,84 +1,89 @@
-"""Rewrites a graph into the operations that have kernels, and puts them in order."""
+"""Rewrites a region into the operations that have kernels, and puts them in order."""
 
-import functools
-import itertools
-from collections.abc import Callable
+import heapq
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from dlt.engine.device import Tensor
-from dlt.engine.graph import Graph
-from dlt.kernels import indexing, uniform  # noqa: F401  (they register their emitters)
-from dlt.kernels.convolution import fuse_convolution
 from dlt.kernels.expansions import expand
 from dlt.kernels.formula import fuse
-from dlt.kernels.plan import EMITTERS
+from dlt.kernels.indexing import Take
+from dlt.kernels.plan import RULES
+from dlt.kernels.pooled_convolution import fuse_convolution
 from dlt.kernels.product import Product, fold
+from dlt.kernels.static import static_values
 
 import theano
 import theano.tensor as T
-from theano.compile.ops import Shape, Shape_i
 from theano.gof import FunctionGraph, MergeOptimizer
-
-# Theano simplifies and stabilises the mathematics. How to compute it is decided here.
-LEFT_TO_KERNELS = [
-    *("cxx_only", "BlasOpt", "fusion", "inplace", "gpuarray", "AbstractConvCheck"),
-    *("conv_gemm", "local_conv2d_cpu", "local_reshape_lift"),
-    *("local_conv2d_gradweight_cpu", "local_conv2d_gradinputs_cpu"),
-]
-DTYPES = {"bool", "float32", "float64", *T.integer_dtypes}
 
 
 @dataclass
 class Program:
-    """A rewritten graph. `sources` are its inputs, then its state."""
+    """A rewritten region."""
 
     sources: list[Tensor]
     outputs: list[Tensor]
-    updates: dict[int, Tensor]  # position in `sources` -> new value
     nodes: list[theano.Apply]  # in the order in which they run
     static: set[Tensor]  # what follows from constants and shapes alone
-    destinations: dict[Tensor, int]  # results that are best written over one of the sources
+    destinations: dict[Tensor, int]  # results that are best written where that output belongs
+    safe_from: int  # the position from which no node can fail
+    only_indexed: set[int]  # sources of which just some rows are read
 
 
-@functools.lru_cache(maxsize=64)
-def rewrite(graph: Graph) -> Program | None:
-    """None if some operation has no kernel."""
-    fgraph = FunctionGraph([*graph.inputs, *graph.state], [*graph.outputs, *graph.updates.values()])
-    if not all(isinstance(source.type, T.TensorType) for source in fgraph.inputs):
-        return None
-    simplify = theano.compile.get_default_mode().excluding(*LEFT_TO_KERNELS).optimizer
-    # Without a compiler, Theano folds constants in Python instead of building C for each.
-    with theano.change_flags(cxx="", compute_test_value="off"):
-        simplify.optimize(fgraph)
-        fgraph = FunctionGraph(fgraph.inputs, fgraph.outputs)
-        for rule in (expand, fuse_convolution, lambda node: _listed(fold(node))):
-            _apply(rule, fgraph)
-            MergeOptimizer().optimize(fgraph)
-        static = _static(fgraph)
-        _apply(lambda n: None if n.outputs[0] in static else _listed(fuse(n, static)), fgraph)
+def rewrite(
+    inputs: list[Tensor], outputs: list[Tensor], updates: dict[int, Any], known: Sequence[int] = ()
+) -> Program:
+    """`updates` has the numbers of the outputs that go into existing arrays, each with that of
+    the input which it replaces, or None. A plan will have the values of the inputs in `known`.
+    """
+    fgraph = FunctionGraph(inputs, outputs)
+    given = [fgraph.inputs[place] for place in known]
+    for rule in (expand, fuse_convolution, lambda node: _listed(fold(node))):
+        static = static_values(fgraph.toposort(), given)
+        _apply(rule, fgraph, static)
+        MergeOptimizer().optimize(fgraph)
+    static = static_values(fgraph.toposort(), given)
+    _apply(lambda node: _listed(fuse(node, static)), fgraph, static)
 
-    if any(type(n.op) not in EMITTERS and n.outputs[0] not in static for n in fgraph.apply_nodes):
-        return None
-    if any(getattr(variable, "dtype", "") not in DTYPES for variable in fgraph.variables - static):
-        return None
-    n_outputs = len(graph.outputs)
-    places = [len(graph.inputs) + position for position in graph.updates]
-    updates = dict(zip(places, fgraph.outputs[n_outputs:], strict=True))
-    destinations = _destinations(updates)
-    nodes = _schedule(fgraph, destinations)
-    return Program(fgraph.inputs, fgraph.outputs[:n_outputs], updates, nodes, static, destinations)
+    order = fgraph.toposort()
+    fallible = {n for n in order if n.outputs[0] not in static and RULES[type(n.op)].may_fail}
+    destinations = _destinations(fgraph.outputs, updates)
+    writers = {
+        value.owner
+        for value, number in destinations.items()
+        if updates[number] is not None
+        and any(client is not value.owner for client, _ in fgraph.inputs[updates[number]].clients)
+    }
+    nodes = _schedule(order, fallible, writers)
+    safe_from = max((i + 1 for i, node in enumerate(nodes) if node in fallible), default=0)
+    only_indexed = {
+        number
+        for number, source in enumerate(fgraph.inputs)
+        if all(
+            node != "output" and (node.outputs[0] in static or isinstance(node.op, Take))
+            for node, _ in source.clients
+        )
+    }
+    return Program(
+        fgraph.inputs, fgraph.outputs, nodes, static, destinations, safe_from, only_indexed
+    )
 
 
 def _listed(variable: Tensor | None) -> list[Tensor] | None:
     return None if variable is None else [variable]
 
 
-def _apply(rule: Callable[[theano.Apply], list[Tensor] | None], fgraph: FunctionGraph) -> None:
+def _apply(
+    rule: Callable[[theano.Apply], list[Tensor] | None], fgraph: FunctionGraph, static: set[Tensor]
+) -> None:
     """Offer each node to `rule`, last first, so that it sees the largest patterns whole."""
 
     def visit(fgraph: FunctionGraph) -> None:
         for node in reversed(fgraph.toposort()):
-            replacements = rule(node) if node in fgraph.apply_nodes else None
+            live = node in fgraph.apply_nodes and node.outputs[0] not in static
+            replacements = rule(node) if live else None
             for old, new in zip(node.outputs, replacements or [], strict=False):
                 if old.clients:
                     new = T.patternbroadcast(new.astype(old.dtype), old.broadcastable)
@@ -87,41 +92,38 @@ def _apply(rule: Callable[[theano.Apply], list[Tensor] | None], fgraph: Function
     theano.gof.optimizer(visit).optimize(fgraph)
 
 
-def _static(fgraph: FunctionGraph) -> set[Tensor]:
-    static = {variable for variable in fgraph.variables if isinstance(variable, theano.Constant)}
-    for node in fgraph.toposort():
-        if isinstance(node.op, Shape | Shape_i) or static.issuperset(node.inputs):
-            static.update(node.outputs)
-    return static
-
-
-def _destinations(updates: dict[int, Tensor]) -> dict[Tensor, int]:
-    """Each new value, and the partial sums that lead up to it."""
+def _destinations(outputs: list[Tensor], updated: Collection[int]) -> dict[Tensor, int]:
+    """Each new value, and the partial results that lead up to it."""
     destinations = {}
-    for source, value in updates.items():
-        destinations[value] = source
-        while value.owner and isinstance(value.owner.op, Product) and len(value.owner.inputs) > 3:
-            value = value.owner.inputs[3]
-            if len(value.clients) > 1:
-                break
-            destinations[value] = source
+    for number in updated:
+        value = outputs[number]
+        destinations[value] = number
+        while (value := _built_on(value)) is not None and len(value.clients) == 1:
+            destinations[value] = number
     return destinations
 
 
-def _schedule(fgraph: FunctionGraph, destinations: dict[Tensor, int]) -> list[theano.Apply]:
-    """Depth first, except that a node which overwrites what others read waits for them."""
-    waiting, order, done = fgraph.toposort(), [], set()
+def _built_on(value: Tensor) -> Tensor | None:
+    node = value.owner
+    if node and isinstance(node.op, Product) and len(node.inputs) > 3:
+        earlier = node.inputs[3]
+        return earlier if earlier.owner else None
+    return None
 
-    def overwrites(node: theano.Apply) -> bool:
-        source = destinations.get(node.outputs[0])
-        return source is not None and any(c is not node for c, _ in fgraph.inputs[source].clients)
 
-    writers = set(filter(overwrites, waiting))
-    while waiting:
-        ready = (n for n in waiting if all(not v.owner or v.owner in done for v in n.inputs))
-        first = next(ready)
-        node = next((n for n in itertools.chain([first], ready) if n not in writers), first)
-        waiting.remove(node)
-        order.append(node)
-        done.add(node)
-    return order
+def _schedule(
+    order: list[theano.Apply], fallible: set[theano.Apply], writers: set[theano.Apply]
+) -> list[theano.Apply]:
+    """Depth first. What may fail comes early, and what overwrites an operand of others, late."""
+    urgent = set(theano.gof.graph.io_toposort([], [node.outputs[0] for node in fallible]))
+    rank = {n: (n not in urgent, n in writers, i) for i, n in enumerate(order)}
+    missing = {node: sum(v.owner is not None for v in node.inputs) for node in order}
+    ready = sorted(rank[node] for node in order if not missing[node])
+    scheduled = []
+    while ready:
+        scheduled.append(node := order[heapq.heappop(ready)[-1]])
+        for client in (c for output in node.outputs for c, _ in output.clients if c != "output"):
+            missing[client] -= 1
+            if not missing[client]:
+                heapq.heappush(ready, rank[client])
+    return scheduled

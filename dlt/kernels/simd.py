@@ -1,25 +1,38 @@
-"""Vector arithmetic for Numba kernels.
+"""The language that kernels are written in: vectors, pointers and control flow.
 
-Numba cannot be told to keep a tile of sums in vector registers. A `@traced` function can: it
-runs once, at compile time, on `Lanes` and `Pointer` objects that record what it does. Its Python
-loops therefore unroll, and `loop` and `when` stand for the control flow that remains.
+Numba cannot be told to keep a tile of sums in vector registers. So a kernel is traced: it runs
+once, at compile time, on `Lanes` and `Pointer` objects that record what it does for Numba's code
+generator. Its Python loops therefore unroll, and `loop` and `when` stand for the control flow
+that remains.
 """
 
-import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import config, types
+from numba import config
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 _FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
 VECTOR_BYTES, REGISTERS = (64, 32) if "+avx512f" in _FEATURES else (32, 16)
 
+_WORD = ir.IntType(64)
+KERNEL_TYPE = ir.FunctionType(_WORD, [_WORD.as_pointer(), _WORD])
+
 _builders: list[ir.IRBuilder] = []
+
+
+@contextmanager
+def tracing(function: ir.Function) -> Iterator[None]:
+    """Record what is done inside as the body of `function`."""
+    _builders.append(ir.IRBuilder(function.append_basic_block()))
+    try:
+        yield
+        builder().ret(_WORD(0))
+    finally:
+        _builders.pop()
 
 
 def builder() -> ir.IRBuilder:
@@ -120,8 +133,12 @@ class Lanes:
             return self.differs(0)
         if old.kind == new.kind == "f":
             name = "fpext" if new.itemsize > old.itemsize else "fptrunc"
-        elif "f" in (old.kind, new.kind):
-            name = {"f": "fptosi", "i": "sitofp"}.get(old.kind, "uitofp")
+        elif old.kind == "f" and new.name not in ("int32", "int64", "uint64"):
+            return self.astype("int64" if new == "uint32" else "int32").astype(new)  # as C wraps
+        elif old.kind == "f":
+            name = "fptosi" if new.kind == "i" else "fptoui"
+        elif new.kind == "f":
+            name = "sitofp" if old.kind == "i" else "uitofp"
         elif old.kind == "b" or new.itemsize > old.itemsize:
             name = "sext" if old.kind == "i" else "zext"
         else:
@@ -184,14 +201,26 @@ def ramp(width: int) -> Lanes:
     return Lanes(ir.VectorType(ir.IntType(32), width)(numbers), "int32")
 
 
-def where(condition: Lanes, a: Lanes, b: Any) -> Lanes:
+def word(number: Lanes | int) -> Lanes:
+    """One int64."""
+    return number if isinstance(number, Lanes) else constant(number, "int64")
+
+
+def least(a: Lanes | int, b: Lanes | int) -> Lanes:
+    return word(a).apply("smin", b)
+
+
+def where(condition: Lanes, a: Any, b: Any) -> Any:
+    """`a` or `b`, which are numbers or pointers."""
+    if isinstance(a, Pointer):
+        return Pointer(builder().select(condition.value, a.value, b.value), a.dtype)
     a, b = (x.spread(x.width or condition.width) for x in a.paired(b))
     return Lanes(builder().select(condition.value, a.value, b.value), a.dtype)
 
 
 def first_lanes(count: Lanes, width: int) -> Lanes:
     """A mask of the first `count` lanes."""
-    return ramp(width) < count.apply("smin", width).astype("int32")
+    return ramp(width) < least(count, width).astype("int32")
 
 
 class Pointer:
@@ -201,9 +230,22 @@ class Pointer:
         self.value, self.dtype = value, np.dtype(dtype)
         self._stored = np.dtype("uint8") if self.dtype.kind == "b" else self.dtype
 
+    @staticmethod
+    def at(address: Lanes, dtype: Any) -> "Pointer":
+        stored = _llvm_type(np.dtype("uint8" if np.dtype(dtype).kind == "b" else dtype), None)
+        return Pointer(builder().inttoptr(address.value, stored.as_pointer()), dtype)
+
+    def address(self) -> Lanes:
+        return Lanes(builder().ptrtoint(self.value, _WORD), "int64")
+
     def __add__(self, offset: Lanes | int) -> "Pointer":
-        offset = constant(offset, "int64") if isinstance(offset, int) else offset
-        return Pointer(builder().gep(self.value, [offset.value]), self.dtype)
+        return Pointer(builder().gep(self.value, [word(offset).value]), self.dtype)
+
+    def __getitem__(self, offset: Lanes | int) -> Lanes:
+        return (self + offset).load()
+
+    def __setitem__(self, offset: Lanes | int, number: Lanes | int) -> None:
+        (self + offset).store(word(number))
 
     def load(self, width: int | None = None, mask: Lanes | None = None) -> Lanes:
         """`width` consecutive numbers. Lanes outside `mask` are not touched, and read as zero."""
@@ -218,7 +260,7 @@ class Pointer:
 
     def gather(self, stride: Lanes, width: int, last: Lanes | int) -> Lanes:
         """`width` numbers, `stride` apart. Lanes beyond `last` repeat that one."""
-        lanes = [constant(lane, "int64").apply("smin", last) for lane in range(width)]
+        lanes = [least(lane, last) for lane in range(width)]
         return join([(self + lane * stride).load() for lane in lanes])
 
     def prefetch(self) -> None:
@@ -252,38 +294,30 @@ def sum_each(vectors: list[Lanes]) -> Lanes:
     return parts[0]
 
 
-def stack_array(length: int, dtype: str) -> Any:
-    """A function that gives a kernel a pointer to scratch space on its own stack."""
-
-    @intrinsic
-    def allocate(typing_context: Any) -> Any:
-        def generate(context: Any, ir_builder: ir.IRBuilder, *_: Any) -> Any:
-            element = _llvm_type(np.dtype(dtype), None)
-            with ir_builder.goto_entry_block():
-                return ir_builder.alloca(element, length)
-
-        return types.CPointer(getattr(types, dtype))(), generate
-
-    return allocate
+def on_stack(length: int, dtype: str) -> Pointer:
+    """Scratch space for one task."""
+    with builder().goto_entry_block():
+        return Pointer(builder().alloca(_llvm_type(np.dtype(dtype), None), length), dtype)
 
 
 class Register:
     """A value that changes inside a `loop` or `when`."""
 
-    def __init__(self, initial: Lanes) -> None:
+    def __init__(self, initial: Lanes | int) -> None:
+        initial = word(initial)
         self._slot, self._dtype = cgutils.alloca_once(builder(), initial.value.type), initial.dtype
         self.set(initial)
 
     def get(self) -> Lanes:
         return Lanes(builder().load(self._slot), self._dtype)
 
-    def set(self, value: Lanes) -> None:
-        builder().store(value.value, self._slot)
+    def set(self, value: Lanes | int) -> None:
+        builder().store(word(value).value, self._slot)
 
 
 @contextmanager
 def loop(start: Any, stop: Any, step: Any = 1) -> Iterator[Lanes]:
-    bounds = [constant(0, "int64").paired(bound)[1].value for bound in (start, stop, step)]
+    bounds = [word(bound).value for bound in (start, stop, step)]
     with cgutils.for_range_slice(builder(), *bounds) as (index, _):
         yield Lanes(index, "int64")
 
@@ -292,6 +326,24 @@ def loop(start: Any, stop: Any, step: Any = 1) -> Iterator[Lanes]:
 def when(condition: Lanes) -> Iterator[None]:
     with builder().if_then(condition.value):
         yield
+
+
+@contextmanager
+def as_long_as(condition: Callable[[], Lanes]) -> Iterator[None]:
+    test, body, end = (builder().append_basic_block() for _ in range(3))
+    builder().branch(test)
+    builder().position_at_end(test)
+    builder().cbranch(condition().value, body, end)
+    builder().position_at_end(body)
+    yield
+    builder().branch(test)
+    builder().position_at_end(end)
+
+
+def finish(condition: Lanes, result: Lanes | int) -> None:
+    """Return `result` from the kernel, if `condition` holds."""
+    with when(condition):
+        builder().ret(word(result).value)
 
 
 def each_vector(start: Any, stop: Lanes, width: int) -> Iterator[tuple[Lanes, Lanes | None]]:
@@ -303,49 +355,12 @@ def each_vector(start: Any, stop: Lanes, width: int) -> Iterator[tuple[Lanes, La
         yield stop - rest, first_lanes(rest, width)
 
 
-def traced(trace: Callable[..., Any]) -> Any:
-    """Make `trace` callable from a Numba kernel, with integers, floats and pointers.
-
-    It returns an integer if annotated `-> Lanes`, and its first argument's type if `-> Pointer`.
-    """
-    annotation = inspect.signature(trace).return_annotation
-
-    def typer(typing_context: Any, *arguments: Any) -> Any:
-        kinds = [types.unliteral(kind) for kind in arguments]
-
-        def generate(context: Any, ir_builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
-            _builders.append(ir_builder)
-            try:
-                result = trace(*map(_wrap, cgutils.unpack_tuple(ir_builder, values[0]), kinds))
-            finally:
-                _builders.pop()
-            return context.get_dummy_value() if result is None else result.value
-
-        returns = kinds[0] if annotation is Pointer else types.int64 if annotation else types.void
-        return returns(types.StarArgTuple.from_types(kinds)), generate
-
-    typer.__name__ = trace.__name__
-    return intrinsic(typer)
-
-
-def _wrap(value: ir.Value, kind: Any) -> Lanes | Pointer:
-    if isinstance(kind, types.CPointer):
-        return Pointer(value, str(kind.dtype))
-    return Lanes(value, str(kind))
-
-
-@traced
-def shifted(pointer: Pointer, offset: Lanes) -> Pointer:
-    return pointer + offset
-
-
-@traced
-def address(pointer: Pointer) -> Lanes:
-    return Lanes(builder().ptrtoint(pointer.value, ir.IntType(64)), "int64")
-
-
-@traced
 def copy_run(target: Pointer, source: Pointer, length: Lanes) -> None:
     width = vector_length(source.dtype)
     for at, mask in each_vector(0, length, width):
         (target + at).store((source + at).load(width, mask), mask)
+
+
+def share_of(task: Lanes, share: Lanes, length: Lanes) -> tuple[Lanes, Lanes]:
+    """The start and the end of a task's part of `length`."""
+    return task * share, least((task + 1) * share, length)

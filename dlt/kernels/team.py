@@ -5,23 +5,34 @@ A thread starts on its own share, whose data is in its cache, then takes what no
 claimed. So a thread that loses its core to another process does not hold the others up.
 """
 
-import ctypes
 import functools
 import os
 import platform
+import queue
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 
-from dlt.kernels.native import compile_kernel, helper
-from dlt.kernels.simd import Lanes, Pointer, address, builder, call, shifted, traced
+from dlt.kernels.cores import thread_count
+from dlt.kernels.native import bound
+from dlt.kernels.simd import (
+    KERNEL_TYPE,
+    Lanes,
+    Pointer,
+    Register,
+    as_long_as,
+    builder,
+    call,
+    finish,
+    loop,
+    when,
+    where,
+    word,
+)
 
 MOST_TASKS = 64
-MOST_THREADS = 8  # a minibatch has too little work for more
 SPINS_BEFORE_YIELDING = 200
 SPINS_BEFORE_SLEEPING = 5000  # about a millisecond
 
@@ -33,161 +44,135 @@ RUNNING = 2 * LINE
 AWAKE = 3 * LINE  # one per thread
 CLAIMS = 4 * LINE  # one line per task: the last ticket under which it was claimed
 
-# A plan's table starts with these, then has CALL_WORDS for each call.
-N_CALLS, PATCHES, N_PATCHES, HEADER_WORDS = range(4)
-CALL_WORDS = 3  # the function, the position of its arguments, the number of tasks
-PATCH_WORDS = 3  # the position of a pointer, the position of its array's address, the offset
+
+class Call(NamedTuple):
+    """A row in the list of calls.
+
+    A call of one task may return a number. If positive, it stops the run and is its result.
+    If negative, it goes back by that many calls.
+    """
+
+    function: Any
+    arguments: Any  # an address
+    tasks: Any
 
 
-@functools.cache
-def thread_count() -> int:
-    """One per core that the process may use, or OMP_NUM_THREADS if that is lower."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores or 1, int(asked) if asked.isdigit() else MOST_THREADS, MOST_THREADS))
+class Order(NamedTuple):
+    """What to run: the calls from `first` up to `stop`, `repeats` times."""
+
+    first: Any
+    stop: Any
+    repeats: Any
+    threads: Any
+    board: Any  # an address
 
 
-@traced
-def _read(board: Pointer, at: Lanes) -> Lanes:
-    return Lanes(builder().load_atomic((board + at).value, "acquire", 8), "int64")
+def _read(at: Pointer) -> Lanes:
+    return Lanes(builder().load_atomic(at.value, "acquire", 8), "int64")
 
 
-@traced
-def _publish(board: Pointer, at: Lanes, value: Lanes) -> None:
-    builder().store_atomic(value.value, (board + at).value, "release", 8)
+def _publish(at: Pointer, value: Lanes | int) -> None:
+    builder().store_atomic(word(value).value, at.value, "release", 8)
 
 
-def _atomic(operation: str) -> Any:
-    @traced
-    def exchange(board: Pointer, at: Lanes, value: Lanes) -> Lanes:
-        word = (board + at).value
-        return Lanes(builder().atomic_rmw(operation, word, value.value, "acq_rel"), "int64")
-
-    return exchange
+def _fetch_and(operation: str, at: Pointer, value: Lanes | int) -> Lanes:
+    return Lanes(builder().atomic_rmw(operation, at.value, word(value).value, "acq_rel"), "int64")
 
 
-_fetch_add, _fetch_max = _atomic("add"), _atomic("max")
+def _invoke(function: Lanes, arguments: Lanes, task: Lanes) -> Lanes:
+    kernel = builder().inttoptr(function.value, KERNEL_TYPE.as_pointer())
+    words = Pointer.at(arguments, "int64")
+    return Lanes(builder().call(kernel, [words.value, task.value]), "int64")
 
 
-@traced
-def _invoke(function: Lanes, arguments: Lanes, task: Lanes) -> None:
-    words = ir.IntType(64).as_pointer()
-    kernel = ir.FunctionType(ir.VoidType(), [words, ir.IntType(64)]).as_pointer()
-    table = builder().inttoptr(arguments.value, words)
-    builder().call(builder().inttoptr(function.value, kernel), [table, task.value])
-
-
-@traced
-def _wait(spins: Lanes) -> None:
-    with builder().if_else((spins > SPINS_BEFORE_YIELDING).value) as (long, short):
+def _wait(spins: Register) -> None:
+    spins.set(spins.get() + 1)
+    with builder().if_else((spins.get() > SPINS_BEFORE_YIELDING).value) as (long, short):
         with long:
-            call("sched_yield", ir.IntType(32))
+            call("SwitchToThread" if os.name == "nt" else "sched_yield", ir.IntType(32))
         with short:
             if platform.machine() == "x86_64":
                 call("llvm.x86.sse2.pause", ir.VoidType())
 
 
-@helper
-def _take_tasks(board: Any, ticket: int, thread: int, threads: int) -> None:
+def _take_tasks(board: Pointer, ticket: Lanes, thread: Lanes, threads: Lanes) -> None:
     tasks = ticket & 255
     own = (thread * tasks + threads - 1) // threads
-    for turn in range(tasks):
+    with loop(0, tasks) as turn:
         task = (own + turn) % tasks
-        claim = CLAIMS + LINE * task
+        claim = board + CLAIMS + task * LINE
         # Once a call is over all its claims hold its ticket, so a latecomer wins none.
-        if _read(board, claim) < ticket and _fetch_max(board, claim, ticket) < ticket:
+        with when(_read(claim) < ticket), when(_fetch_and("max", claim, ticket) < ticket):
             _invoke(board[FUNCTION], board[ARGUMENTS], task)
-            _fetch_add(board, FINISHED, 1)
+            _fetch_and("add", board + FINISHED, 1)
 
 
-def _leader() -> Callable[..., None]:
-    def lead(repeats: int, table: Any, board: Any, threads: int) -> None:
-        for i in range(table[N_PATCHES]):
-            patch = shifted(table, table[PATCHES] + PATCH_WORDS * i)
-            table[patch[0]] = table[patch[1]] + patch[2]
-        for _ in range(repeats):
-            for i in range(table[N_CALLS]):
-                entry = shifted(table, HEADER_WORDS + CALL_WORDS * i)
-                function, arguments, tasks = entry[0], address(shifted(table, entry[1])), entry[2]
-                if tasks == 1 or threads == 1:
-                    for task in range(tasks):
-                        _invoke(function, arguments, task)
-                    continue
+def lead(calls: Pointer, order: Order) -> None:
+    """Carry out `order`, as part of a kernel."""
+    board = Pointer.at(order.board, "int64")
+    with loop(0, order.repeats):
+        place = Register(order.first)
+        with as_long_as(lambda: place.get() < order.stop):
+            row = calls + place.get() * len(Call._fields)
+            function, arguments, tasks = (row[i] for i in range(len(Call._fields)))
+            result, alone = Register(0), tasks.equals(1) | order.threads.equals(1)
+            with when(alone), loop(0, tasks) as task:
+                result.set(_invoke(function, arguments, task))
+            with when(~alone):
                 board[FUNCTION], board[ARGUMENTS], board[FINISHED] = function, arguments, 0
                 ticket = (board[TICKET] | 255) + 1 + tasks
-                _publish(board, TICKET, ticket)
-                _take_tasks(board, ticket, 0, threads)
-                spins = 0
-                while _read(board, FINISHED) < tasks:
-                    spins += 1
+                _publish(board + TICKET, ticket)
+                _take_tasks(board, ticket, word(0), order.threads)
+                spins = Register(0)
+                with as_long_as(lambda: _read(board + FINISHED) < tasks):
                     _wait(spins)
+            finish(result.get() > 0, result.get())
+            place.set(place.get() + where(result.get() < 0, result.get(), 1))
 
-    return lead
 
-
-def _follower() -> Callable[..., None]:
-    def follow(thread: int, board: Any, threads: int) -> None:
-        seen, spins = 0, 0
-        while spins < SPINS_BEFORE_SLEEPING or _read(board, RUNNING):
-            ticket = _read(board, TICKET)
-            if ticket == seen:
-                spins += 1
+def _follow(thread: Lanes, board: Pointer, threads: Lanes) -> None:
+    seen, spins = Register(0), Register(0)
+    with as_long_as(lambda: (spins.get() < SPINS_BEFORE_SLEEPING) | (_read(board + RUNNING) > 0)):
+        ticket = _read(board + TICKET)
+        with builder().if_else(ticket.equals(seen.get()).value) as (idle, called):
+            with idle:
                 _wait(spins)
-            else:
+            with called:
                 _take_tasks(board, ticket, thread, threads)
-                seen, spins = ticket, 0
-        _publish(board, AWAKE + thread, 0)
-
-    return follow
-
-
-def _callable(factory: Callable[..., Any], *pointers: str | None) -> Callable[[int, int], None]:
-    # ctypes lets go of the interpreter's lock for the length of the call.
-    prototype = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
-    return prototype(compile_kernel((factory,), pointers).address)
+                seen.set(ticket)
+                spins.set(0)
+    _publish(board + AWAKE + thread, 0)
 
 
-class _Team:
+class Team:
+    """The other threads. They are daemons, so they serve for as long as any thread calls."""
+
     def __init__(self) -> None:
         words = np.zeros(CLAIMS + LINE * (MOST_TASKS + 1), "int64")
-        self.board = words[-words.ctypes.data % (8 * LINE) // 8 :]
-        self.lock = threading.Lock()
-        self._pool = ThreadPoolExecutor(max(1, thread_count() - 1), "dlt")
-        self._arguments = np.array([self.board.ctypes.data, thread_count()])
-        self._follow = _callable(_follower, "int64", None)
+        board = words[-words.ctypes.data % (8 * LINE) // 8 :]
+        self.address, self.size = board.ctypes.data, thread_count()
+        self.lock = threading.Lock()  # held by the Python thread that the team works for
+        self._board = board.data
+        self._follow = bound((_follow,), board=board, threads=self.size)
+        self._summons: queue.SimpleQueue[int] = queue.SimpleQueue()
+        for _ in range(1, self.size):
+            threading.Thread(target=self._serve, name="dlt", daemon=True).start()
+
+    def _serve(self) -> None:
+        while True:
+            self._follow(self._summons.get())
 
     def wake(self) -> None:
-        for thread in range(1, thread_count()):
-            if not self.board[AWAKE + thread]:
-                self._pool.submit(self._follow, self._arguments.ctypes.data, thread)
-                self.board[AWAKE + thread] = 1
+        self._board[RUNNING] = 1
+        for thread in range(1, self.size):
+            if not self._board[AWAKE + thread]:
+                self._board[AWAKE + thread] = 1
+                self._summons.put(thread)
+
+    def dismiss(self) -> None:
+        self._board[RUNNING] = 0
 
 
-_team = functools.cache(_Team)
-os.register_at_fork(after_in_child=_team.cache_clear)  # threads do not survive a fork
-
-
-class Runner:
-    """Runs the calls in a plan's `table`."""
-
-    def __init__(self, table: np.ndarray) -> None:
-        self._table = table  # the native code has only its address
-        self._lead = _callable(_leader, "int64", "int64", None)
-        self._arguments = np.array([table.ctypes.data, 0, 1])
-        self._address = self._arguments.ctypes.data
-
-    def alone(self, repeats: int) -> None:
-        self._lead(self._address, repeats)
-
-    def together(self, repeats: int) -> None:
-        team = _team()
-        if team.lock.locked():  # by another Python thread
-            return self.alone(repeats)
-        with team.lock:
-            arguments = np.array([self._arguments[0], team.board.ctypes.data, thread_count()])
-            try:
-                team.board[RUNNING] = 1
-                team.wake()
-                self._lead(arguments.ctypes.data, repeats)
-            finally:
-                team.board[RUNNING] = 0
+the_team = functools.cache(Team)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=the_team.cache_clear)  # threads do not survive a fork

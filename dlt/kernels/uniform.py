@@ -4,8 +4,6 @@ It gives exactly Theano's numbers: element i comes from stream i modulo the numb
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -15,10 +13,10 @@ from dlt.kernels.simd import (
     Lanes,
     Pointer,
     Register,
-    constant,
     first_lanes,
+    least,
     loop,
-    traced,
+    share_of,
     vector_length,
     where,
 )
@@ -50,35 +48,26 @@ def _advance(state: list[Lanes]) -> list[Lanes]:
     return [a, a1, a2, b, b1, b2]
 
 
-def _uniform_kernel() -> Callable[..., None]:
+def _uniform_kernel(
+    task: Lanes, share: Lanes, streams: Lanes, state: Pointer, out: Pointer, size: Lanes
+) -> None:
     width = 2 * vector_length("int32")  # two chains of dependent steps keep the processor busy
-
-    @traced
-    def draw(
-        task: Lanes, share: Lanes, streams: Lanes, state: Pointer, out: Pointer, size: Lanes
-    ) -> None:
-        words = constant(STATE_WORDS, "int64")
-        with loop(task * share, ((task + 1) * share).apply("smin", streams), width) as first:
-            own, count = state + first * words, (streams - first).apply("smin", width)
-            masks = [first_lanes(count * words - i * width, width) for i in range(STATE_WORDS)]
-            # A stream's words lie together in memory. Here each word gets a vector.
-            block = [(own + i * width).load(width, mask) for i, mask in enumerate(masks)]
-            registers = [Register(word) for word in _transpose(block, STATE_WORDS)]
-            with loop(first, size, streams) as at:
-                mask = first_lanes(count.apply("smin", size - at), width)
-                new = _advance([register.get() for register in registers])
-                for register, word in zip(registers, new, strict=True):
-                    register.set(where(mask, word, register.get()))
-                number = where(new[0] > new[3], new[0] - new[3], new[0] - new[3] + M1)
-                (out + at).store(number.astype(out.dtype) * SCALE[out.dtype.name], mask)
-            block = _transpose([register.get() for register in registers], width)
-            for i, (vector, mask) in enumerate(zip(block, masks, strict=True)):
-                (own + i * width).store(vector, mask)
-
-    def kernel(*arguments: Any) -> None:
-        draw(*arguments)
-
-    return kernel
+    with loop(*share_of(task, share, streams), width) as first:
+        own, count = state + first * STATE_WORDS, least(streams - first, width)
+        masks = [first_lanes(count * STATE_WORDS - i * width, width) for i in range(STATE_WORDS)]
+        # A stream's words lie together in memory. Here each word gets a vector.
+        block = [(own + i * width).load(width, mask) for i, mask in enumerate(masks)]
+        registers = [Register(word) for word in _transpose(block, STATE_WORDS)]
+        with loop(first, size, streams) as at:
+            mask = first_lanes(least(count, size - at), width)
+            new = _advance([register.get() for register in registers])
+            for register, word in zip(registers, new, strict=True):
+                register.set(where(mask, word, register.get()))
+            number = where(new[0] > new[3], new[0] - new[3], new[0] - new[3] + M1)
+            (out + at).store(number.astype(out.dtype) * SCALE[out.dtype.name], mask)
+        block = _transpose([register.get() for register in registers], width)
+        for i, (vector, mask) in enumerate(zip(block, masks, strict=True)):
+            (own + i * width).store(vector, mask)
 
 
 def _transpose(vectors: list[Lanes], columns: int) -> list[Lanes]:
@@ -92,16 +81,25 @@ def _transpose(vectors: list[Lanes], columns: int) -> list[Lanes]:
     return [whole.pick(lanes) for lanes in order.tolist()]
 
 
-@emits(mrg_uniform)
+@emits(mrg_uniform, known=slice(1, None))
 def _emit(plan: Plan, node: theano.Apply, state: np.ndarray, shape: np.ndarray) -> list[np.ndarray]:
-    dtype = node.outputs[1].dtype
-    if plan.buffer_of(shape) or state.shape[1] != STATE_WORDS:
+    numbers, size = node.outputs[1], math.prod(shape.tolist())
+    if state.shape[1:] != (STATE_WORDS,) or not len(state) or shape.shape != (numbers.ndim,):
         raise Unsupported
-    new_state = plan.in_place(state.shape, [state])
-    if new_state is None or plan.buffer_of(new_state) is not plan.buffer_of(state):
-        new_state = copy(plan, state)
-    size, streams = math.prod(shape), len(state)
-    out = plan.empty([size], dtype)
+    if not 0 < size <= M1 or min(shape, default=0) < 0:
+        raise Unsupported
+    if not (state.flags.c_contiguous and plan.may_overwrite(state, [])):
+        state = copy(plan, state)
+    out, streams = plan.empty(shape.tolist(), numbers.dtype, padded=False), min(size, len(state))
     share, tasks = cut(streams, task_count(size / 2), 32)
-    plan.call((_uniform_kernel,), tasks, size, share, streams, new_state, out, size)
-    return [new_state, out.reshape(shape)]
+    plan.call(
+        (_uniform_kernel,),
+        tasks,
+        size,
+        share=share,
+        streams=streams,
+        state=state,
+        out=out,
+        size=size,
+    )
+    return [state, out]

@@ -1,6 +1,6 @@
 """The compile cache, as separate processes share it."""
 
-import re
+from dlt.kernels.cores import quotas
 
 PRODUCT = """
 import sys
@@ -13,13 +13,36 @@ print(compile_graph([x, y], [T.dot(x, y)])(a, b)[0].mean())
 """
 
 
-def test_kernels_that_different_processes_compiled_share_no_symbol(python, tmp_path):
-    # If they did, a process that loaded both could run one kernel's code for the other.
-    for width in (3, 64):
-        assert python("-c", PRODUCT, width, flags=f"base_compiledir={tmp_path},cxx=").json == 40
-    narrow, wide = (
-        set(re.findall(rb"_ZN3dlt7kernels\w+locals\w+", path.read_bytes()))
-        for path in tmp_path.rglob("*product_kernel*.nbc")
-    )
-    assert narrow and wide
-    assert not narrow & wide
+def test_the_cache_is_kept_by_processor_and_damage_is_noticed(python, tmp_path):
+    flags = f"base_compiledir={tmp_path},cxx="
+
+    def compiles(width, **processor):
+        outcome = python("-c", PRODUCT, width, flags=flags, **processor)
+        assert outcome.json == 40
+        return "compiling" in outcome.err
+
+    assert compiles(64)
+    assert compiles(64, NUMBA_CPU_NAME="generic")
+    assert not compiles(64)
+    for number, path in enumerate(tmp_path.rglob("*.kernel")):
+        content = path.read_bytes()
+        path.write_bytes(content[:1024] + bytes(512) + content[1536:] if number else b"")
+    assert "FAIL cache" in python("-m", "dlt", "doctor", flags=flags).out
+    assert compiles(64)
+
+
+def test_a_containers_cpu_quota_is_found(tmp_path):
+    files = {
+        "proc/self/cgroup": "4:cpu,cpuacct:/old\n0::/pod/box\n",
+        "sys/fs/cgroup/pod/box/cpu.max": "max 100000\n",
+        "sys/fs/cgroup/pod/cpu.max": "250000 100000\n",
+        "sys/fs/cgroup/cpu,cpuacct/old/cpu.cfs_quota_us": "-1\n",
+        "sys/fs/cgroup/cpu,cpuacct/old/cpu.cfs_period_us": "100000\n",
+        "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us": "300000\n",
+        "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us": "100000\n",
+    }
+    assert not list(quotas(tmp_path))
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert list(quotas(tmp_path)) == [3, 2]

@@ -38,7 +38,7 @@ def test_the_users_theanorc_wins_and_its_compiler_flags_are_kept(python, tmp_pat
 
 def test_a_product_compiles_to_c_that_calls_blas():
     a, b = T.matrices("a", "b")
-    product = theano.function([a, b], T.dot(a, b))
+    product = theano.function([a, b], T.dot(a, b), mode="FAST_RUN")
     x = np.random.RandomState(0).rand(5, 5).astype("float32")
     np.testing.assert_allclose(product(x, x), x @ x, rtol=1e-5)
     assert [hasattr(thunk, "cthunk") for thunk in product.fn.thunks] == [True]

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
+from dlt.compiler import compile_graph
 from dlt.engine.device import shared
-from dlt.engine.graph import detach
-from dlt.kernels.function import KernelFunction
-from dlt.kernels.rewrites import rewrite
+from dlt.kernels.region import Region
 
 import theano
 
@@ -12,19 +11,20 @@ UNOPTIMISED = theano.Mode(linker="py", optimizer=None)
 
 
 def _no_fallback(*_):
-    raise AssertionError("the graph fell back to Theano")
+    raise AssertionError("a region fell back to Theano")
 
 
 @pytest.fixture
 def on_kernels(monkeypatch):
     """Compiles a graph for the kernels, and fails if any of it would be left to Theano."""
-    monkeypatch.setattr("dlt.kernels.function.TheanoFunction", _no_fallback)
+    monkeypatch.delenv("DLT_KERNELS", raising=False)
+    monkeypatch.setattr(Region, "on_theano", _no_fallback)
 
     def compile_(inputs, outputs, updates=()):
-        graph, variables = detach(inputs, outputs, list(updates), [])
-        program = rewrite(graph)
-        assert program is not None
-        return KernelFunction(graph, program, variables)
+        function = compile_graph(inputs, outputs, list(updates))
+        head = function.fn.head
+        assert not head, [str(node.op) for node in head.maker.fgraph.toposort()]
+        return function
 
     return compile_
 

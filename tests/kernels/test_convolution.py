@@ -1,10 +1,70 @@
+"""Convolution and pooling against their definitions. Small whole numbers make all of it exact."""
+
+import itertools
+
+import numpy as np
 import pytest
 
 import dlt  # noqa: F401
 
-import theano
 import theano.tensor as T
 from theano.tensor.signal.pool import pool_2d
+
+
+def convolved(x, W, padding=(), stride=(), dilation=(), flip=True):
+    """The maps, and a function from their gradient to those of `x` and `W`."""
+    n = x.ndim - 2
+    padding, stride, dilation = padding or [(0, 0)] * n, stride or [1] * n, dilation or [1] * n
+    turn = (lambda a: np.flip(a, range(2, a.ndim))) if flip else (lambda a: a)
+    big, W = np.pad(x, [(0, 0), (0, 0), *padding]), turn(W)
+    sizes = (np.array(big.shape[2:]) - (np.array(W.shape[2:]) - 1) * dilation - 1) // stride + 1
+    taps = {
+        (..., *tap): (
+            ...,
+            *map(slice, at := np.multiply(tap, dilation), at + sizes * stride - stride + 1, stride),
+        )
+        for tap in np.ndindex(W.shape[2:])
+    }
+    maps = sum(np.einsum("nc...,fc->nf...", big[seen], W[tap]) for tap, seen in taps.items())
+
+    def gradients(g):
+        d_big, d_W, axes = np.zeros_like(big), np.zeros_like(W), [0, *range(2, x.ndim)]
+        for tap, seen in taps.items():
+            d_big[seen] += np.einsum("nf...,fc->nc...", g, W[tap])
+            d_W[tap] = np.tensordot(g, big[seen], (axes, axes))
+        inside = (slice(a, a + size) for (a, _), size in zip(padding, x.shape[2:], strict=True))
+        return d_big[(..., *inside)], turn(d_W)
+
+    return maps, gradients
+
+
+def pooled(x, window, stride, pad, mode, shape):
+    """The pooled maps, and a function from their gradient to that of `x`."""
+    boxes, out = {}, np.zeros(shape, x.dtype)
+    for place in np.ndindex(shape[-2:]):
+        low = np.multiply(place, stride) - pad
+        box = (..., *map(slice, np.maximum(low, 0), low + window))
+        full = np.minimum(low + window, np.add(x.shape[-2:], pad)) - low
+        count = {"average_inc_pad": full.prod(), "average_exc_pad": np.prod(x[box].shape[-2:])}
+        if mode == "max":
+            out[(..., *place)] = best = x[box].max((-2, -1))
+            boxes[place] = box, x[box] == best[..., None, None]
+        else:
+            out[(..., *place)] = x[box].sum((-2, -1)) / count.get(mode, 1)
+            boxes[place] = box, 1 / count.get(mode, 1)
+
+    def gradient(g):
+        d_x = np.zeros_like(x)
+        for place, (box, weight) in boxes.items():
+            d_x[box] += g[(..., *place, None, None)] * weight
+        return d_x
+
+    return out, gradient
+
+
+@pytest.fixture
+def small(rng):
+    return lambda shape, dtype="float32": rng.integers(-1, 2, shape).astype(dtype)
 
 
 @pytest.mark.parametrize(
@@ -15,11 +75,80 @@ from theano.tensor.signal.pool import pool_2d
         ((2, 3, 15, 22), (20, 3, 2, 4), (3, 2), False),  # a border that pooling ignores
     ],
 )
-def test_pooled_convolution_and_its_gradients(agrees, rng, images, filters, pool, flip):
+def test_pooled_convolution_and_its_gradients(on_kernels, small, images, filters, pool, flip):
     x, W = T.ftensor4(), T.ftensor4()
-    pooled = pool_2d(T.nnet.conv2d(x, W, filter_flip=flip), pool, ignore_border=True)
-    outputs = [pooled, *T.grad(T.sum(pooled**2), [x, W])]
-    # Small whole numbers make the arithmetic exact, and the maxima tie often.
-    case = [rng.integers(-1, 2, shape).astype("float32") for shape in (images, filters)]
-    case[0][:, :, :7] = 0
-    agrees([x, W], outputs, [case], rtol=0, atol=0, mode=theano.compile.get_default_mode())
+    y = pool_2d(T.nnet.conv2d(x, W, filter_flip=flip), pool, ignore_border=True)
+    case = small(images), small(filters)
+    case[0][:, :, :7] = 0  # so that the maxima tie often
+    got = on_kernels([x, W], [y, *T.grad(T.sum(y**2), [x, W])])(*case)
+    maps, through_filters = convolved(*case, flip=flip)
+    wanted, through_pool = pooled(maps, pool, pool, (0, 0), "max", got[0].shape)
+    np.testing.assert_equal(got, [wanted, *through_filters(through_pool(2 * wanted))])
+
+
+@pytest.mark.parametrize(
+    "images, filters, padding, stride, dilation, flip, dtype",
+    [
+        ((9, 32, 14, 14), (64, 32, 3, 3), [(1, 1), (1, 1)], (1, 1), (1, 1), True, "float32"),
+        ((5, 1, 13, 16), (20, 1, 4, 3), [(0, 0), (2, 2)], (2, 3), (1, 1), False, "float32"),
+        ((2, 3, 17, 12), (70, 3, 3, 2), [(3, 0), (1, 2)], (2, 3), (3, 2), True, "float32"),
+        ((2, 5, 9, 9), (3, 5, 1, 2), [(0, 0), (4, 4)], (2, 4), (1, 2), True, "float64"),
+        ((4, 70, 1, 50), (6, 70, 1, 9), [(0, 0), (4, 4)], (1, 1), (1, 1), True, "float32"),  # 1-D
+        ((2, 2, 5, 6, 7), (3, 2, 2, 3, 2), [(1, 1)] * 3, (1, 2, 1), (1, 1, 2), True, "float32"),
+    ],
+)
+def test_any_padding_stride_and_dilation(
+    on_kernels, small, images, filters, padding, stride, dilation, flip, dtype
+):
+    x, W, g = (T.tensor(dtype, [False] * len(images)) for _ in range(3))
+    convolve = T.nnet.conv2d if x.ndim == 4 else T.nnet.conv3d
+    border = tuple(a if a == b else (a, b) for a, b in padding)
+    y = convolve(x, W, None, None, border, stride, flip, filter_dilation=dilation)
+    function = on_kernels([x, W, g], [y, *T.grad(None, [x, W], known_grads={y: g})])
+    case = small(images, dtype), small(filters, dtype)
+    maps, gradients = convolved(*case, padding, stride, dilation, flip)
+    upstream = small(maps.shape, dtype)
+    np.testing.assert_equal(function(*case, upstream), [maps, *gradients(upstream)])
+
+
+def test_transposed_convolution(on_kernels, small):
+    y, W = T.ftensor4(), T.ftensor4()
+    x = T.nnet.conv2d_transpose(y, W, (None, 4, 10, 10), border_mode=1, input_dilation=(2, 2))
+    maps, filters = small((3, 6, 5, 5)), small((6, 4, 4, 4))
+    images, gradient = on_kernels([y, W], [x, T.grad(T.sum(x**2) / 2, y)])(maps, filters)
+    again, gradients = convolved(images, filters, [(1, 1)] * 2, (2, 2))
+    np.testing.assert_equal([images, gradient], [gradients(maps)[0], again])
+
+
+WINDOWS = [
+    ((2, 2), (2, 2), (0, 0), True),
+    ((3, 3), (2, 1), (1, 2), True),
+    ((2, 3), (3, 2), (0, 0), False),
+]
+
+
+@pytest.mark.parametrize(
+    "mode, settings",
+    list(itertools.product(["max", "sum", "average_inc_pad", "average_exc_pad"], WINDOWS)),
+)
+def test_pooling_and_its_gradient(on_kernels, small, mode, settings):
+    window, stride, pad, ignore_border = settings
+    if mode == "average_exc_pad" and any(pad):
+        pad = (0, 0)  # Theano has no gradient for it
+    x = T.ftensor4()
+    y = pool_2d(x, window, ignore_border, stride, pad, mode)
+    images = small((2, 19, 7, 10)) - 2
+    got, gradient = on_kernels([x], [y, T.grad(T.sum(y**2) / 2, x)])(images)
+    shape = T.signal.pool.Pool.out_shape(images.shape, window, ignore_border, stride, pad)
+    wanted, through_pool = pooled(images, window, stride, pad, mode, tuple(shape))
+    np.testing.assert_allclose(got, wanted, 1e-6)
+    np.testing.assert_allclose(gradient, through_pool(wanted), 1e-5)
+
+
+def test_batch_normalisation_and_its_gradients(agrees, rng):
+    x, gamma, beta = T.ftensor4(), T.fvector(), T.fvector()
+    scale, shift = (v.dimshuffle("x", 0, "x", "x") for v in (gamma, beta))
+    y = T.nnet.bn.batch_normalization_train(x.dimshuffle(0, 3, 1, 2), scale, shift, "spatial")[0]
+    outputs = [y, *T.grad(T.mean(T.tanh(y) ** 2), [x, gamma, beta])]
+    case = [rng.standard_normal(shape, "float32") for shape in [(12, 9, 11, 40), 40, 40]]
+    agrees([x, gamma, beta], outputs, [case], rtol=1e-4, atol=1e-5)

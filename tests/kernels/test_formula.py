@@ -20,6 +20,7 @@ def test_functions_are_accurate_over_the_whole_range(on_kernels, rng, dtype):
         T.log: np.log,
         T.tanh: np.tanh,
         T.log1p: np.log1p,
+        T.expm1: np.expm1,
         T.sqrt: np.sqrt,
         T.nnet.sigmoid: expit,
         T.nnet.softplus: lambda a: np.logaddexp(0, a),
@@ -39,6 +40,8 @@ def test_fused_formulas_broadcast_and_mix_types(agrees, rng):
         T.switch(x > y.T, abs(x) * row, T.sgn(y.T) - column),
         T.maximum(x, 0) / (1 + row**2) + T.round(x, "half_to_even") + T.clip(x, -1, 1),
         (x < 0) & T.neq(column, 1),
+        column // 2 * 10 + column % 3,
+        x**3,
     ]
     cases = [
         (

@@ -28,27 +28,54 @@ def test_all_updates_see_the_old_values(on_kernels, variable):
     np.testing.assert_allclose([v.get_value() for v in (a, b, c, d)], wanted, atol=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_random_graphs_with_updates_agree_with_theano(on_kernels, variable, seed):
+def as_image(a):
+    return a.dimshuffle("x", "x", 0, 1)
+
+
+def some_rows(a):
+    """Numbers of rows, with repeats and from both ends, that depend on the data."""
+    return T.argmax(a, 1) - 8
+
+
+FORMS = [
+    lambda a, b: a.T,
+    lambda a, b: a[::-1] + b.mean(0),
+    lambda a, b: T.tanh(a) * b,
+    lambda a, b: a - T.dot(a.T, b) / 16,
+    lambda a, b: b + (T.dot(a, b.T) + T.dot(b, b)) / 32,
+    lambda a, b: T.nnet.softmax(a) - T.dot(b, a[0]) / 16,
+    lambda a, b: T.set_subtensor(a[1:, ::2], b[:-1, ::-2]),
+    lambda a, b: T.inc_subtensor(a[:, 3], b[5]),
+    lambda a, b: T.inc_subtensor(a[some_rows(b)], b / 4),
+    lambda a, b: T.inc_subtensor(a[T.arange(a.shape[0]), some_rows(b)], b[0]),
+    lambda a, b: a[some_rows(b)] + b[some_rows(a)[:, None], T.arange(a.shape[0])],
+    lambda a, b: T.concatenate([a[:, :5], b[:, 5:]], 1),
+    lambda a, b: a.T.reshape((-1,))[::-1].reshape(b.shape),
+    lambda a, b: T.batched_dot(T.stack([a, b.T]), T.stack([b, a]) / 16).sum(0),
+    lambda a, b: T.batched_dot(T.stack([a, b]), a[:2])[1] / 16 + b,
+    lambda a, b: T.nnet.conv2d(as_image(a), as_image(b[:3, :3]), border_mode="half")[0, 0] / 4,
+    lambda a, b: T.sort(a, 0) + b,  # which has no kernel
+]
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_graphs_with_updates_agree_with_theano(variable, rng, seed):
     choose = random.Random(seed).choice
-    variables = [variable(17, 17) for _ in range(3)]
-    forms = [
-        lambda a, b: a.T,
-        lambda a, b: a[::-1] + b.mean(0),
-        lambda a, b: T.tanh(a) * b,
-        lambda a, b: a - T.dot(a.T, b) / 16,
-        lambda a, b: b + (T.dot(a, b.T) + T.dot(b, b)) / 32,
-        lambda a, b: T.nnet.softmax(a) - T.dot(b, a[0]) / 16,
-    ]
-    pool = list(variables)
+    x, variables = T.fmatrix(), [variable(1, 1) for _ in range(3)]
+    pool = [x, *variables]
     for _ in range(6):
-        pool.append(choose(forms)(choose(pool), choose(pool)))
-    updates = [(old, choose(pool[-4:])) for old in variables]
-    with theano.change_flags(cxx=""):
-        plain = theano.function([], [new for _, new in updates], mode=theano.Mode("py", None))
-    wanted = [value.copy() for value in plain()]
-    on_kernels([], [], updates)()
-    np.testing.assert_allclose([v.get_value() for v in variables], wanted, rtol=1e-4, atol=1e-4)
+        pool.append(choose(FORMS)(choose(pool), choose(pool)))
+    output, *new = (T.unbroadcast(choose(pool[-4:]), 0, 1) for _ in range(4))
+    plain = theano.function([x], [output, *new], theano.Mode("py", None), on_unused_input="ignore")
+    updates = list(zip(variables, new, strict=True))
+    ours = theano.function([x], output, updates=updates, on_unused_input="ignore")
+    for size, aliased in [(17, False), (17, True), (9, False), (17, False)]:
+        argument, *values = rng.standard_normal((4, size, size), "float32")
+        for shared, value in zip(variables, [argument.T] * 3 if aliased else values, strict=True):
+            shared.set_value(value, borrow=aliased)
+        wanted = [value.copy() for value in plain(argument)]
+        got = [ours(argument), *(shared.get_value() for shared in variables)]
+        np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-4)
 
 
 def test_set_value_is_seen_and_the_users_array_is_left_alone(on_kernels, variable, rng):
@@ -70,13 +97,6 @@ def test_rows_are_picked_like_numpys_and_bounds_are_checked(on_kernels, variable
     with pytest.raises(IndexError):
         take(np.array([0, 9, 1]))
     np.testing.assert_equal(take(np.array([8, -9, 3]))[0], data.get_value()[[8, -9, 3]])
-
-
-def test_graphs_without_kernels_run_on_theano():
-    x = T.fvector()
-    ordered = compile_graph([x], [T.sort(x)])
-    assert isinstance(ordered, TheanoFunction)
-    assert ordered(np.array([2, 1], "float32"))[0].tolist() == [1, 2]
 
 
 def test_mismatched_shapes_get_theanos_own_error():
@@ -118,7 +138,7 @@ def test_python_threads_can_share_a_model(rng):
     ],
 )
 def test_every_chapter_runs_wholly_on_the_kernels(on_kernels, monkeypatch, rng, objective):
-    monkeypatch.setattr("dlt.compiler.TheanoFunction", None)
+    monkeypatch.setattr("dlt.kernels.machine.FunctionMaker", None)  # it would compile a head
     data = dlt.shared_dataset((rng.random((10, 784)), np.arange(10)))
     history = dlt.train(objective(), data, data, batch_size=5, epochs=1, progress=False)
     assert np.isfinite(history.records[0].cost)

@@ -20,5 +20,5 @@ def test_numbers_and_state_are_exactly_theanos(on_kernels, rng, streams, dtype):
         return [function(case)[0] for case in cases], state.get_value()
 
     ours = draws(on_kernels([x], [numbers], [(state, new_state)]))
-    theirs = draws(theano.function([x], [numbers], updates=[(state, new_state)]))
+    theirs = draws(theano.function([x], [numbers], "FAST_RUN", updates=[(state, new_state)]))
     np.testing.assert_equal(ours, theirs)

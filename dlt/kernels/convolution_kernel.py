@@ -1,0 +1,89 @@
+"""A matrix product whose left operand is gathered from images as it goes.
+
+A[i, k] is the number at `rows[i] + columns[k]` in the images. With positions for rows and the taps
+of a filter for columns, AB is a convolution. The other way round, it is the filters' gradient.
+"""
+
+from typing import Any, NamedTuple
+
+from dlt.kernels.product_kernels import TILES_PER_BLOCK, Cuts, Matrix, Size, Tile
+from dlt.kernels.simd import (
+    Lanes,
+    Pointer,
+    Register,
+    constant,
+    first_lanes,
+    least,
+    loop,
+    vector_length,
+    when,
+)
+
+PANEL_BYTES = 24 * 1024  # of B, which stay in the first-level cache
+LONGEST_RUN = 512  # offsets that are read from one place on
+
+
+class Offsets(NamedTuple):
+    """After each `period` the offsets repeat, `stride` further on. `table` has a run to spare."""
+
+    table: Any
+    period: Any
+    stride: Any
+
+    def run(self, origin: Pointer, first: Lanes) -> tuple[Pointer, Pointer]:
+        """What the offsets from `first` on count from, and where they are listed."""
+        return origin + first // self.period * self.stride, self.table + first % self.period
+
+
+def gathered_product_kernel(
+    tile: Tile,
+    ragged: bool,
+    task: Lanes,
+    cuts: Cuts,
+    size: Size,
+    images: Pointer,
+    rows: Offsets,
+    columns: Offsets,
+    b: Matrix,
+    out: Pointer,
+    out_rows: Offsets,
+) -> None:
+    """Each part of the sums goes to rows of its own. If `ragged`, tiles do not divide a row."""
+    lanes = vector_length(out.dtype)
+    vectors = range(0, tile.width, lanes)
+    run = min(LONGEST_RUN, PANEL_BYTES // (tile.width * out.dtype.itemsize))
+    block = tile.height * TILES_PER_BLOCK
+    part, top = task // cuts.down, task % cuts.down * cuts.share.m
+    bottom, start = least(top + cuts.share.m, size.m), part * cuts.share.depth
+    stop = least(start + cuts.share.depth, size.depth)
+    with (
+        loop(top, bottom, block) as first,
+        loop(start, stop, run) as k,
+        loop(0, size.n, tile.width) as j,
+    ):
+        masks = [first_lanes(size.n - j - at, lanes) if ragged else None for at in vectors]
+        shifted, terms = columns.run(images, k)
+        origin, a_offsets = rows.run(shifted, first)
+        target, c_offsets = out_rows.run(out + j, part * size.m + first)
+        with loop(0, least(block, bottom - first), tile.height) as i:
+            # A tile at the edge repeats its last row, so that all tiles run the same code.
+            numbers = [least(i + row, bottom - first - 1) for row in range(tile.height)]
+            a_rows = [origin + a_offsets[number] for number in numbers]
+            sums = [[Register(constant(0, out.dtype, lanes)) for _ in vectors] for _ in numbers]
+            with loop(0, least(run, stop - k)) as term:
+                b_row, offset = b.start + (k + term) * b.row + j, terms[term]
+                b_k = [(b_row + at).load(lanes, m) for at, m in zip(vectors, masks, strict=True)]
+                for a_row, row_sums in zip(a_rows, sums, strict=True):
+                    a_k = a_row[offset]
+                    for factor, total in zip(b_k, row_sums, strict=True):
+                        total.set(factor.times_plus(a_k, total.get()))
+            places = [
+                (target + c_offsets[number] + at, mask, total)
+                for number, row_sums in zip(numbers, sums, strict=True)
+                for at, mask, total in zip(vectors, masks, row_sums, strict=True)
+            ]
+            with when(k > start):
+                for place, mask, total in places:
+                    total.set(total.get() + place.load(lanes, mask))
+            for place, mask, total in places:
+                place.store(total.get(), mask)

@@ -1,0 +1,186 @@
+"""A finished plan: its calls as tables of numbers, and its buffers as offsets in an arena."""
+
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from dlt.kernels.binding import Patch, entry_kernel, guards_for, rows
+from dlt.kernels.formula import copy
+from dlt.kernels.layout import LINE_BYTES, is_moved
+from dlt.kernels.lowering import lower
+from dlt.kernels.native import bound
+from dlt.kernels.plan import Buffer, Cursor, Plan, buffer_of, same_view, stand_in
+from dlt.kernels.rewrites import Program
+from dlt.kernels.team import Call, Order, the_team
+
+WORTH_WAKING = 200_000  # cycles of shared work that repay waking the other threads
+FIRST, STOP, REPEATS, THREADS, BOARD = range(len(Order._fields))
+
+
+class Executable:
+    """The plan for arrays of one layout. It runs on any others of that layout.
+
+    `updates` maps an output's number to the array that it replaces. It is written over that
+    array if their shapes are equal. The other outputs, listed in `fresh`, need new arrays.
+    """
+
+    def __init__(
+        self, program: Program, arrays: Sequence[np.ndarray], updates: dict[int, int]
+    ) -> None:
+        plan, sources = Plan(), list(map(stand_in, arrays))
+        targets = {number: sources[place] for number, place in updates.items()}
+        self.fresh: dict[int, tuple[tuple[int, ...], np.dtype]] = {}
+        for number, value in enumerate(lower(plan, program, sources, targets)):
+            if number not in targets or not same_view(value, targets[number]):
+                self.fresh[number] = value.shape, value.dtype
+                sources.append(_own_array(plan, value))
+        self.cycles, self._shared_cycles = plan.cycles, plan.shared_cycles
+        self.failures = plan.failures
+        self._spans = _spans(plan)
+
+        offsets, self.arena_bytes = _arrange(plan)
+        slots = {buffer_of(source): slot for slot, source in enumerate(sources)}
+        self._slots = np.zeros(len(slots) + 1, "int64")  # the arena comes last
+        calls, words, patches, self._constants = _tables(plan, slots, offsets)
+        self.bytes = sum(x.nbytes for x in (calls, words, *self._constants)) + 24 * len(patches)
+
+        examples = [*arrays, *(np.empty(*form) for form in self.fresh.values())]
+        alignments = [LINE_BYTES if is_moved(array) else 1 for array in examples]
+        guards, axes = guards_for(examples, set(updates.values()), alignments)
+        order = np.array(Order(0, len(calls), 1, 1, 0))
+        self._order = order.data
+        self._enter = bound(
+            (entry_kernel,),
+            guards=guards,
+            axes=axes,
+            slots=self._slots,
+            patches=rows(patches),
+            words=words,
+            calls=calls,
+            order=order,
+        )
+
+    def use_arena(self, address: int) -> None:
+        self._slots[:-1], self._slots[-1] = 0, address  # so that all is checked and patched anew
+
+    def run(self, arrays: tuple[np.ndarray, ...], repeats: int) -> int:
+        """Zero, a failure's number from 1, or why `arrays` were refused."""
+        order = self._order
+        order[REPEATS] = repeats
+        if self._shared_cycles * repeats <= WORTH_WAKING:
+            return self._enter(id(arrays))
+        team = the_team()
+        if not team.lock.acquire(blocking=False):  # it works for another Python thread
+            return self._enter(id(arrays))
+        try:
+            order[THREADS], order[BOARD] = team.size, team.address
+            team.wake()
+            return self._enter(id(arrays))
+        finally:
+            order[THREADS] = 1
+            team.dismiss()
+            team.lock.release()
+
+    def run_timed(self, arrays: tuple[np.ndarray, ...], seconds: Counter[str]) -> int:
+        """Run once, and add the time of each kind of operation to `seconds`."""
+        order, status = self._order, 0
+        whole = order[FIRST], order[STOP]
+        try:
+            for label, order[FIRST], order[STOP] in self._spans:
+                start = time.perf_counter()
+                if status := self.run(arrays, 1):
+                    break
+                seconds[label] += time.perf_counter() - start  # type: ignore[assignment]
+        finally:
+            order[FIRST], order[STOP] = whole
+        return status
+
+
+def _own_array(plan: Plan, value: np.ndarray) -> np.ndarray:
+    """A buffer for one output alone, in C order. If it can be, it is where `value` was made."""
+    buffer: Any = buffer_of(value)
+    whole = buffer and not buffer.source and buffer.memory.size - 1 == value.nbytes
+    if not (whole and value.flags.c_contiguous):
+        value = copy(plan, value, plan.empty(value.shape, value.dtype, padded=False))
+        buffer = buffer_of(value)
+    buffer.source = True
+    return value
+
+
+def _spans(plan: Plan) -> list[tuple[str, int, int]]:
+    labels = [call.label for call in plan.calls]
+    for calls, _ in plan.loops:
+        labels[calls.start : calls.stop] = ["Scan"] * len(calls)
+    spans, start = [], 0
+    for label, group in groupby(labels):
+        spans.append((label, start, start := start + len(list(group))))
+    return spans
+
+
+def _arrange(plan: Plan) -> tuple[dict[Buffer, int], int]:
+    """Each buffer's offset in the arena, and the arena's size."""
+    lives: dict[Buffer, list[int]] = {}
+    for number, call in enumerate(plan.calls):
+        for buffer in map(buffer_of, call.arguments):
+            if buffer and not buffer.source:
+                lives.setdefault(buffer, [number, number])[1] = number
+    for calls, arrays in plan.loops:
+        walked = set(map(buffer_of, arrays))
+        for buffer, life in lives.items():
+            if buffer in walked or life[0] < calls.start <= life[1]:
+                life[:] = min(life[0], calls.start), max(life[1], calls.stop - 1)
+
+    offsets: dict[Buffer, int] = {}
+    alive: list[tuple[int, int, int]] = []  # start, end, last use
+    freed: dict[int, list[int]] = {}  # by size
+    top = 0
+    for buffer, (first, last) in sorted(lives.items(), key=lambda item: item[1][0]):
+        for start, end, _ in sorted((x for x in alive if x[2] < first), key=lambda x: x[2]):
+            freed.setdefault(end - start, []).append(start)
+        alive = sorted(x for x in alive if x[2] >= first)
+        size = math.ceil((buffer.memory.size - 1) / LINE_BYTES) * LINE_BYTES
+        # The place of an equal buffer that has just died is likely in the right core's cache.
+        places = [*reversed(freed.get(size, [])), 0, *(end for _, end, _ in alive)]
+        at = next(p for p in places if all(p + size <= s or e <= p for s, e, _ in alive))
+        alive.append((at, at + size, last))
+        offsets[buffer], top = at, max(top, at + size)
+    return offsets, top
+
+
+def _tables(
+    plan: Plan, slots: dict[Any, int], offsets: dict[Buffer, int]
+) -> tuple[np.ndarray, np.ndarray, list[Patch], list[np.ndarray]]:
+    """The calls, their arguments, those that change with an address, and the constants."""
+    words = np.zeros(sum(len(call.arguments) for call in plan.calls), "int64")
+    calls, patches, constants = [], [], []
+    numbers: list[int] = []
+    cursors: dict[Cursor, int] = {}
+    uses: dict[Cursor, list[int]] = defaultdict(list)
+    origin = words.ctypes.data
+    for call in plan.calls:
+        calls.append(Call(call.function, origin + 8 * len(numbers), call.tasks))
+        for argument in call.arguments:
+            if isinstance(argument, Cursor):
+                cursors[argument], argument = len(numbers), 0
+            elif isinstance(argument, np.ndarray):
+                array, buffer, argument = argument, buffer_of(argument), argument.ctypes.data
+                if buffer is None:
+                    constants.append(array)
+                elif isinstance(buffer, Cursor):
+                    uses[buffer] += [origin + 8 * len(numbers), argument - buffer.address]
+                elif buffer.source:
+                    patches.append(Patch(len(numbers), slots[buffer], argument - buffer.address))
+                else:
+                    offset = offsets[buffer] + argument - buffer.address
+                    patches.append(Patch(len(numbers), len(slots), offset))
+            numbers.append(argument)
+    words[:] = numbers
+    for cursor, place in cursors.items():  # their number, then an address and an offset for each
+        constants.append(np.array([len(uses[cursor]) // 2, *uses[cursor]], "int64"))
+        words[place] = constants[-1].ctypes.data
+    return np.array(calls, "int64"), words, patches, constants

@@ -1,0 +1,126 @@
+"""The kernels as a mode of Theano's. Numba is loaded only when a graph is linked.
+
+Theano simplifies and stabilises the mathematics, and the linker decides how to compute it. So a
+function's graph holds only Theano's own operations, and can be printed, copied and pickled.
+"""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from dlt.engine.locks import compiling
+from dlt.errors import one_of
+from dlt.kernels.layout import unpad
+from dlt.kernels.static import SHAPE_ARITHMETIC, TrackShapes
+
+import theano
+import theano.tensor as T
+from theano.compile.function_module import FunctionMaker
+from theano.gof.vm import VM_Linker
+
+LEFT_TO_THE_LINKER = [
+    *("cxx_only", "BlasOpt", "fusion", "inplace", "gpuarray", "AbstractConvCheck", "conv_opts"),
+    *("local_reshape_lift", "local_pow_specialize_device", "ShapeOpt"),
+]
+
+
+def kernels_enabled() -> bool:
+    """Not with DLT_KERNELS=off, with a GPU, or if the user has told Theano how to compile."""
+    switch = one_of("DLT_KERNELS", os.environ.get("DLT_KERNELS", "on").lower(), ["on", "off"])
+    config = theano.config
+    return (
+        switch == "on"
+        and (config.device, config.init_gpu_device, config.contexts) == ("cpu", "", "")
+        and config.mode in ("Mode", "FAST_RUN")
+        and config.optimizer in ("o4", "fast_run")
+        and config.linker in ("cvm", "vm" * (not config.cxx))
+        and not (config.profile or config.print_global_stats)
+    )
+
+
+class KernelLinker(VM_Linker):
+    """Gives each region that the kernels cover to them, and the rest to Theano."""
+
+    query: Any = "fast_run"
+
+    def blueprint(self, cells: Sequence[Any] = ()) -> Any:
+        from dlt.kernels.machine import Blueprint
+
+        place = {variable: i for i, variable in enumerate(self.fgraph.inputs)}
+        keys = {v: (id(cell), v.type) for v, cell in zip(self.fgraph.inputs, cells, strict=False)}
+        updated = {key: v for v, key in keys.items() if v in self.updated_vars}
+        twins = {v: updated[key] for v, key in keys.items() if updated.get(key, v) is not v}
+        own = theano.Mode(theano.config.linker, self.query)
+        with compiling, theano.change_flags(compute_test_value="off"):
+            places = sorted(map(place.__getitem__, self.updated_vars))
+            return Blueprint(self.fgraph, places, own, twins)
+
+    def make_all(
+        self, profiler: Any = None, input_storage: Any = None, *_: Any, **__: Any
+    ) -> tuple[Any, ...]:
+        from dlt.kernels.machine import Machine
+
+        inputs, outputs = self.fgraph.inputs, self.fgraph.outputs
+        cells = input_storage or [[None] for _ in inputs]
+        state = [i for i, v in enumerate(inputs) if isinstance(v, theano.compile.SharedVariable)]
+        with compiling:
+            machine = Machine(self.blueprint(cells), cells, state)
+        container = theano.gof.Container
+        return (
+            machine,
+            list(map(container, inputs, cells)),
+            [container(*pair, True) for pair in zip(outputs, machine.outputs, strict=True)],
+            [],
+            [],
+        )
+
+
+class KernelMode(theano.Mode):
+    """Theano's FAST_RUN, with the kernels in place of its C code wherever they apply."""
+
+    def __init__(self, linker: Any = None, optimizer: Any = "fast_run") -> None:
+        super().__init__(linker or KernelLinker(), optimizer)
+
+    @property
+    def optimizer(self) -> Any:
+        query = self.provided_optimizer
+        if not isinstance(query, theano.gof.Query) or not isinstance(self.linker, KernelLinker):
+            return super().optimizer
+        shapes = [] if "ShapeOpt" in query.exclude else [(TrackShapes(), 0.1)]
+        return theano.compile.optdb.query(query.excluding(*LEFT_TO_THE_LINKER).register(*shapes))
+
+    def function_maker(self, inputs: Any, outputs: Any, mode: Any, **options: Any) -> Any:
+        if options.get("profile") or options.get("accept_inplace"):
+            mode = theano.Mode(theano.config.linker, self.provided_optimizer)
+        with compiling:
+            maker = FunctionMaker(inputs, outputs, mode, **options)
+        maker.linker.query = self.provided_optimizer
+        return maker
+
+
+def default_mode() -> KernelMode:
+    """With the optimisations that the user's flags add or take away."""
+    mode = KernelMode()
+    for change in ("excluding", "including", "requiring"):
+        if tags := getattr(theano.config, f"optimizer_{change}"):
+            mode = getattr(mode, change)(*tags.split(":"))
+    return mode
+
+
+def install() -> None:
+    """Make the kernels Theano's default, for as long as `kernels_enabled`."""
+    theanos_mode, get_value = theano.compile.get_mode, theano.compile.SharedVariable.get_value
+
+    def get_mode(orig_string: Any) -> Any:
+        ours = orig_string is None and kernels_enabled()
+        return default_mode() if ours else theanos_mode(orig_string)
+
+    def lend_value(self: Any, borrow: bool = False, return_internal_type: bool = False) -> Any:
+        if borrow:
+            unpad(self.container.storage)
+        return get_value(self, borrow, return_internal_type)
+
+    theano.compile.get_mode = theano.compile.mode.get_mode = get_mode
+    T.sharedvar.TensorSharedVariable.get_value = lend_value
+    for op in (*SHAPE_ARITHMETIC, T.Alloc):  # or Theano would build C code for each constant
+        op.python_constant_folding = lambda self, node: kernels_enabled()

@@ -1,0 +1,160 @@
+"""Convolution fused with max-pooling, and its two gradients.
+
+The full-size feature maps never reach memory. The forward pass keeps only each pooled value and
+a bit for every position that attained it, which is all that the gradients need.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from dlt.engine.device import Tensor
+from dlt.kernels import pooled_convolution_kernel as kernels
+from dlt.kernels.formula import copy, packed, sum_rows
+from dlt.kernels.plan import WORTH_SHARING, Plan, Unsupported, emits
+from dlt.kernels.product import matrix as as_matrix
+from dlt.kernels.product import tile_shape
+from dlt.kernels.product_kernels import Tile
+
+import theano
+import theano.tensor as T
+from theano.tensor.nnet.abstract_conv import (
+    AbstractConv2d,
+    AbstractConv2d_gradInputs,
+    AbstractConv2d_gradWeights,
+)
+from theano.tensor.signal.pool import MaxPoolGrad, Pool
+
+STRIP_POSITIONS = 96  # patches handled at a time, so that they stay in cache
+MOST_TASKS = 16  # fixed, because the tasks' gradients are summed and rounding follows the cuts
+SHORT_PATCH = 128
+
+
+class PooledConvolution(theano.Op):
+    """From images and filters to pooled maps and their winners, or to one of the gradients."""
+
+    __props__ = ("computes", "pool", "flip", "results")
+    label = "convolution and pooling"
+
+    def __init__(self, computes: str, pool: tuple[int, ...], flip: bool, *results: Any) -> None:
+        self.computes, self.pool, self.flip, self.results = computes, pool, flip, results
+
+    def make_node(self, *inputs: Tensor) -> theano.Apply:
+        return theano.Apply(self, inputs, [result() for result in self.results])
+
+
+def _forward(maps: Tensor, pooling: theano.Apply, result: Any) -> theano.Apply | None:
+    """The fused node for `maps` as pooled by `pooling`, a Pool or its gradient."""
+    op, settings = maps.owner and maps.owner.op, pooling.inputs[-3:]
+    if not isinstance(op, AbstractConv2d) or not all(isinstance(s, T.Constant) for s in settings):
+        return None
+    if pooling.op.ndim != 2 or len({v.dtype for v in maps.owner.inputs}) > 1:
+        return None
+    pool, stride, padding = (tuple(setting.data.tolist()) for setting in settings)
+    plain = (op.border_mode, op.subsample, op.filter_dilation, op.num_groups, op.unshared)
+    if plain != ("valid", (1, 1), (1, 1), 1, False) or pooling.op.mode != "max":
+        return None
+    if (stride, padding) != (pool, (0, 0)) or not pooling.op.ignore_border or math.prod(pool) > 16:
+        return None
+    fused = PooledConvolution("maps", pool, op.filter_flip, result, T.itensor4)
+    return fused.make_node(*maps.owner.inputs)
+
+
+def fuse_convolution(node: theano.Apply) -> list[Tensor] | None:
+    if isinstance(node.op, Pool):
+        forward = _forward(node.inputs[0], node, node.outputs[0].type)
+        return forward and forward.outputs[:1]
+    if not isinstance(node.op, AbstractConv2d_gradWeights | AbstractConv2d_gradInputs):
+        return None
+    unpooling = node.inputs[1].owner
+    if not unpooling or not isinstance(unpooling.op, MaxPoolGrad):
+        return None
+    maps, pooled, gradient = unpooling.inputs[:3]
+    forward = _forward(maps, unpooling, pooled.type)  # merged with the real one later
+    of_filters = isinstance(node.op, AbstractConv2d_gradWeights)
+    if not forward or node.inputs[0] is not forward.inputs[0 if of_filters else 1]:
+        return None
+    computes = "filter gradient" if of_filters else "image gradient"
+    op = PooledConvolution(computes, forward.op.pool, forward.op.flip, node.outputs[0].type)
+    return [op(*forward.inputs, forward.outputs[1], gradient)]
+
+
+def _channels_last(plan: Plan, images: np.ndarray) -> np.ndarray:
+    return packed(plan, images.transpose(0, 2, 3, 1))
+
+
+@emits(PooledConvolution)
+def _emit(
+    plan: Plan, node: theano.Apply, images: np.ndarray, filters: np.ndarray, *backward: np.ndarray
+) -> list[np.ndarray]:
+    op, dtype = node.op, images.dtype
+    (count, channels, height, width), (n_filters, _, *window) = images.shape, filters.shape
+    pooled = [(s - w + 1) // p for s, w, p in zip((height, width), window, op.pool, strict=True)]
+    if (
+        filters.shape[1] != channels
+        or filters.dtype != dtype
+        or min(count, channels, n_filters, *window, *pooled) < 1
+    ):
+        raise Unsupported
+
+    def as_stored(kernel: np.ndarray) -> np.ndarray:
+        return kernel[:, :, ::-1, ::-1] if op.flip else kernel
+
+    # Where each patch starts in an image. The patches of one pooling window are neighbours.
+    corners = np.arange(height * width).reshape(height, width) * channels
+    corners = corners[: pooled[0] * op.pool[0], : pooled[1] * op.pool[1]]
+    corners = corners.reshape(pooled[0], op.pool[0], pooled[1], op.pool[1]).swapaxes(1, 2).ravel()
+    area, patch = math.prod(op.pool), channels * math.prod(window)
+    strip = min(len(corners), STRIP_POSITIONS // area * area)
+    cycles = count * len(corners) * patch * math.ceil(n_filters / 16) / 2
+    tasks = max(1, min(count, MOST_TASKS, int(cycles / WORTH_SHARING)))
+    patches, maps = (plan.empty((tasks * strip, size), dtype) for size in (patch, n_filters))
+
+    def run(step: int, tile: tuple[int, int], *arrays: np.ndarray) -> None:
+        image_data, matrix, winners, pooled_data = arrays
+        form = kernels.Form(step, area, window[0], window[1] * channels)
+        row, across_rows = width * channels, step >= kernels.FILTER_GRADIENT
+        plan.call(
+            (kernels.pooled_convolution_kernel, form, Tile(*tile, across_rows)),
+            tasks,
+            cycles,
+            tasks_in_all=tasks,
+            images=kernels.Images(image_data, count, height * row, row, corners, len(corners)),
+            filters=as_matrix(matrix),
+            pooled=kernels.Pooled(pooled_data, winners, n_filters),
+            scratch=kernels.Scratch(strip, as_matrix(patches), as_matrix(maps)),
+        )
+
+    def filter_view(matrix: np.ndarray) -> np.ndarray:
+        """A matrix (n_filters, patch) in the shape and order of the filters."""
+        return as_stored(matrix.reshape(n_filters, *window, channels).transpose(0, 3, 1, 2))
+
+    if op.computes == "maps":
+        matrix = plan.empty((patch, n_filters), dtype)
+        copy(plan, filters, filter_view(matrix.T))
+        out, winners = (plan.empty((count, *pooled, n_filters), d) for d in (dtype, "int32"))
+        tile = tile_shape(strip, n_filters, dtype)
+        run(kernels.POOLED_MAPS, tile, _channels_last(plan, images), matrix, winners, out)
+        return [out.transpose(0, 3, 1, 2), winners.transpose(0, 3, 1, 2)]
+
+    winners, gradient = (_channels_last(plan, array) for array in backward)
+    if winners.shape != gradient.shape or gradient.dtype != dtype:
+        raise Unsupported
+    sparse_tile = (1, tile_shape(1, min(patch, SHORT_PATCH), dtype)[1])
+    if op.computes == "image gradient":
+        matrix = plan.empty((n_filters, patch), dtype)
+        copy(plan, filters, filter_view(matrix))
+        out = plan.empty((count, height, width, channels), dtype)
+        run(kernels.IMAGE_GRADIENT, sparse_tile, out, matrix, winners, gradient)
+        return [out.transpose(0, 3, 1, 2)]
+
+    # Long patches are worth skipping the gradient's zeros for, one filter at a time.
+    by_filter = patch > SHORT_PATCH
+    rows, columns = (n_filters, patch) if by_filter else (patch, n_filters)
+    partial = plan.empty((tasks * rows, columns), dtype)
+    step = kernels.FILTER_GRADIENT if by_filter else kernels.TRANSPOSED_FILTER_GRADIENT
+    tile = sparse_tile if by_filter else tile_shape(rows, columns, dtype)
+    run(step, tile, _channels_last(plan, images), partial, winners, gradient)
+    total = sum_rows(plan, partial.reshape(tasks, rows, columns))
+    return [filter_view(total if by_filter else total.T)]

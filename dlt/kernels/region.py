@@ -1,0 +1,188 @@
+"""A part of a graph that runs on the kernels, and its plans for the shapes that it meets."""
+
+import functools
+import operator
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from dlt.engine.device import Tensor
+from dlt.engine.locks import compiling
+from dlt.kernels.binding import OVERLAP
+from dlt.kernels.executable import Executable
+from dlt.kernels.layout import Memory, is_moved, moved, settle
+from dlt.kernels.plan import Unsupported
+from dlt.kernels.rewrites import Program, rewrite
+
+import theano
+
+MOST_PLANS = 4096
+PLAN_BYTES = 2**26  # what the plans of one region may keep, in tables and constants
+IDLE_ARENA_BYTES = 2**28
+CYCLES_BETWEEN_SIGNALS = 2e8  # Ctrl-C is only noticed in Python
+WORTH_MOVING = 8  # steps
+
+Cell = list[Any]  # where Theano keeps a variable's value
+_content = operator.itemgetter(0)
+
+
+class Region(theano.Op):
+    """Computes `outputs` from `inputs` by operations that all have kernels.
+
+    `updates` maps the numbers of some outputs to the inputs that they replace.
+    """
+
+    def __init__(
+        self, inputs: list[Tensor], outputs: list[Tensor], updates: dict[int, int], mode: Any
+    ) -> None:
+        self.inputs = [variable.type() for variable in inputs]
+        twins = dict(zip(inputs, self.inputs, strict=True))
+        twins = theano.gof.graph.clone_get_equiv(inputs, outputs, False, False, twins)
+        self.outputs = [twins[variable] for variable in outputs]
+        self.updates, self._mode = updates, mode
+        self.program: Program = rewrite(self.inputs, self.outputs, updates)
+
+    def __str__(self) -> str:
+        return "Kernels"
+
+    def summary(self) -> str:
+        """Its operations, such as "3 Dot, 12 Elemwise"."""
+        nodes = theano.gof.graph.io_toposort(self.inputs, self.outputs)
+        counts = Counter(type(node.op).__name__ for node in nodes).most_common()
+        return ", ".join(f"{count} {name}" for name, count in counts) or "copies"
+
+    def make_node(self, *inputs: Tensor) -> theano.Apply:
+        return theano.Apply(self, inputs, [output.type() for output in self.outputs])
+
+    def do_constant_folding(self, node: theano.Apply) -> bool:
+        return False
+
+    def make_thunk(
+        self, node: theano.Apply, cells: dict, computed: dict, no_recycling: Any, impl: Any = None
+    ) -> Callable[[], None]:
+        runner = Runner(self, [cells[variable] for variable in node.inputs], state=())
+        outputs = [(cells[variable], computed[variable]) for variable in node.outputs]
+
+        def thunk() -> None:
+            for (cell, done), value in zip(outputs, runner(), strict=True):
+                cell[0], done[0] = value, True
+
+        vars(thunk).update(lazy=False, runner=runner)
+        return thunk
+
+    @functools.cached_property
+    def on_theano(self) -> Callable[..., list[np.ndarray]]:
+        """The same on Theano's own code, for shapes that are wrong or have no kernel."""
+        with compiling:
+            return theano.function(self.inputs, self.outputs, self._mode, on_unused_input="ignore")
+
+
+class Runner:
+    """Runs a region on what is in `cells`, of which those numbered in `state` last."""
+
+    def __init__(self, region: Region, cells: Sequence[Cell], state: Collection[int]) -> None:
+        self.region, self._cells = region, cells
+        self.seconds: Counter[str] | None = None  # if set, it takes the time of each operation
+        self.fell_back = False
+        self._targets = [cells[place] for place in region.updates.values()]
+        # Data that is only indexed is left where it lies: it may be large.
+        movable = {*region.updates.values(), *(set(state) - region.program.only_indexed)}
+        self._movable = [cells[place] for place in movable]
+        self._executables: dict[tuple, Executable | None] = {}
+        self._latest: Executable | None = None
+        self._arena = Memory(0)
+
+    def __call__(self) -> Sequence[np.ndarray]:
+        """Apply the updates, and return the other outputs."""
+        if (executable := self._latest) and self.seconds is None:
+            fresh = [np.empty(*form) for form in executable.fresh.values()]
+            status = executable.run((*map(_content, self._cells), *fresh), 1)
+            if status == 0:
+                return fresh
+            if status > 0:
+                raise executable.failures[status - 1]()
+        return self._run(1)[0]
+
+    def repeat(self, count: int) -> None:
+        """Apply the updates `count` times."""
+        while count:
+            count -= self._run(count)[1]
+
+    def _run(self, wanted: int) -> tuple[list[np.ndarray], int]:
+        """Take at least one of the `wanted` steps, and say how many it was."""
+        self._latest = None
+        for cell in self._movable:
+            settle(cell, insist=wanted >= WORTH_MOVING)
+        for cell in self._targets:
+            if not _can_take_updates(cell[0]):
+                cell[0] = moved(np.asarray(cell[0]))
+        arrays = list(map(_readable, self.region.inputs, map(_content, self._cells)))
+        return self._run_on(arrays, wanted)
+
+    def _run_on(self, arrays: list[np.ndarray], wanted: int) -> tuple[list[np.ndarray], int]:
+        if not (executable := self._executable(arrays)):
+            self.fell_back = True
+            return self._hand_out(dict(enumerate(self.region.on_theano(*arrays)))), 1
+
+        needed = executable.arena_bytes
+        if not needed <= self._arena.size <= max(4 * needed, IDLE_ARENA_BYTES):
+            self._arena = Memory(needed)
+        executable.use_arena(self._arena.address)
+        results = {number: np.empty(*form) for number, form in executable.fresh.items()}
+        keeps_shapes = results.keys().isdisjoint(self.region.updates)
+        steps = min(wanted, 1 + int(CYCLES_BETWEEN_SIGNALS / (executable.cycles + 1)))
+        steps = steps if keeps_shapes else 1
+        if self.seconds is None:
+            status = executable.run((*arrays, *results.values()), steps)
+        else:
+            status = executable.run_timed((*arrays, *results.values()), self.seconds)
+        if status == OVERLAP:
+            return self._run_on(self._separated(arrays), 1)
+        assert status >= 0
+        if status:
+            raise executable.failures[status - 1]()
+        self._latest = executable if keeps_shapes else None
+        written = {number: arrays[place] for number, place in self.region.updates.items()}
+        return self._hand_out(written | results), steps
+
+    def _executable(self, arrays: list[np.ndarray]) -> Executable | None:
+        key = tuple((a.shape, a.strides, a.dtype.char, type(a), is_moved(a)) for a in arrays)
+        known = self._executables
+        if key not in known:
+            size = sum(plan.bytes for plan in known.values() if plan)
+            while known and (len(known) >= MOST_PLANS or size > PLAN_BYTES):
+                size -= getattr(known.pop(next(iter(known))), "bytes", 0)
+            for variable, array in zip(self.region.inputs, arrays, strict=True):
+                variable.type.filter(array)
+            try:
+                with compiling:
+                    known[key] = Executable(self.region.program, arrays, self.region.updates)
+            except Unsupported:
+                known[key] = None
+        return known[key]
+
+    def _separated(self, arrays: list[np.ndarray]) -> list[np.ndarray]:
+        for place in self.region.updates.values():
+            others = arrays[:place] + arrays[place + 1 :]
+            if any(np.may_share_memory(arrays[place], other) for other in others):
+                arrays[place] = moved(arrays[place])
+        return arrays
+
+    def _hand_out(self, results: dict[int, np.ndarray]) -> list[np.ndarray]:
+        for number, place in self.region.updates.items():
+            self._cells[place][0] = results.pop(number)
+        return list(results.values())
+
+
+def _readable(variable: Tensor, value: Any) -> np.ndarray:
+    plain = type(value) in (np.ndarray, np.memmap) and value.dtype == variable.type.numpy_dtype
+    value = value if plain else np.asarray(variable.type.filter(value))
+    if value.dtype.byteorder not in "=|":  # the native order, by another name
+        value = value.view(variable.dtype)
+    return value if value.flags.aligned else value.copy()
+
+
+def _can_take_updates(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and (value.flags.carray or is_moved(value))

@@ -1,0 +1,250 @@
+"""A plain `theano.function` runs on the kernels, and means what it means to Theano."""
+
+import os
+import pickle
+import signal
+import threading
+
+import numpy as np
+import pytest
+
+import dlt
+from dlt.compiler import compile_graph
+from dlt.kernels import region
+
+import theano
+import theano.tensor as T
+from theano.ifelse import ifelse
+
+
+@pytest.fixture(autouse=True)
+def kernels_on(monkeypatch):
+    monkeypatch.delenv("DLT_KERNELS", raising=False)
+
+
+@pytest.fixture
+def plans(monkeypatch):
+    """Grows by one with each plan that is drawn up."""
+    made, executable = [], region.Executable
+    monkeypatch.setattr(region, "Executable", lambda *a: made.append(1) or executable(*a))
+    return made
+
+
+def ones(*shape):
+    return np.ones(shape, "float32")
+
+
+def places(function, *arguments):
+    return [part.place for part in dlt.explain(function, *arguments).parts]
+
+
+@pytest.mark.parametrize(
+    "flags", [{"mode": "FAST_COMPILE"}, {"optimizer": "None"}, {"linker": "py"}, {"profile": True}]
+)
+def test_the_users_choice_of_mode_wins(monkeypatch, flags):
+    monkeypatch.setattr(theano.compile.mode, "instantiated_default_mode", None)
+    assert type(theano.compile.get_default_mode()) is not theano.Mode
+    with theano.change_flags(**flags):
+        assert type(theano.compile.get_default_mode()) is theano.Mode
+
+
+def test_only_the_operation_without_a_kernel_is_left_to_theano(rng):
+    x, W = T.fmatrix(), theano.shared(ones(4, 3))
+    function = theano.function([x], T.sort(T.dot(x, W) * 2, 0) + 1, updates=[(W, W + 1)])
+    rows = rng.random((5, 4), "float32")
+    explanation = dlt.explain(function, rows)
+    assert [part.place for part in explanation.parts] == ["kernels", "Theano Python", "kernels"]
+    assert all(part.seconds > 0 for part in explanation.parts)
+    assert "Sort" in str(explanation) and "matrix product" in str(explanation)
+    np.testing.assert_allclose(function(rows), np.sort(rows @ ones(4, 3) * 2, 0) + 1, 1e-6)
+    assert (W.get_value() == 2).all()  # the trials left no trace
+    assert dlt.explain(function).parts[0].seconds > 0
+
+
+def test_explain_takes_a_function_in_any_mode():
+    x = T.fvector()
+    function = theano.function([x], x + 1, mode="FAST_COMPILE")
+    assert "give arguments" in str(dlt.explain(function))
+    assert set(places(function, ones(3))) == {"Theano Python"}
+    with pytest.raises(dlt.DltError, match="theano.function"):
+        dlt.explain(print)
+
+
+def test_random_streams_keep_their_numbers():
+    def draws(mode):
+        x = T.fmatrix()
+        mask = T.shared_randomstreams.RandomStreams(1).binomial(x.shape, dtype="float32")
+        function = theano.function([x], T.tanh(x) * mask > 0, mode=mode)
+        return [function(ones(4, 9)) for _ in range(3)]
+
+    np.testing.assert_equal(draws(None), draws("FAST_COMPILE"))
+
+
+def test_a_branch_that_is_not_taken_does_not_run():
+    x, i, flag = T.fvector(), T.lvector(), T.iscalar()
+    function = theano.function([x, i, flag], 2 * ifelse(flag, x[i].sum(), x.sum()))
+    assert function(ones(3), [7], 0) == 6
+    assert function(ones(3), [0, 1], 1) == 4
+    with pytest.raises(IndexError):
+        function(ones(3), [7], 1)
+
+
+def test_the_tutorials_loop_over_slices_needs_no_plan_for_each(plans, rng):
+    data, index, x = rng.random((50, 7), "float32"), T.lscalar(), T.fmatrix()
+    total = theano.shared(np.zeros(7, "float32"))
+    givens = {x: theano.shared(data)[index * 5 : (index + 1) * 5]}
+    step = theano.function([index], x.shape[0], updates={total: total + x.mean(0)}, givens=givens)
+    assert [step(number) for number in range(10)] == [5] * 10
+    np.testing.assert_allclose(total.get_value(), data.sum(0) / 5, 1e-6)
+    assert len(plans) == 2  # the bounds, and the rest
+
+
+def test_a_hundred_lengths_are_each_planned_once(plans):
+    x = T.fmatrix()
+    function = theano.function([x], T.sum(T.dot(x, x.T) + 1))
+    for length in [*range(1, 101)] * 2:
+        assert function(ones(length, 3)) == 4 * length**2
+    assert len(plans) == 100
+
+
+def test_copies_and_pickles_of_a_function_work():
+    step, total, other = T.fscalar(), theano.shared(ones(2)), theano.shared(ones(2))
+    function = theano.function([step], total.sum(), updates=[(total, total + step)])
+    assert function.copy(delete_updates=True)(5) == [2]
+    function.copy(swap={total: other})(2)
+    restored = pickle.loads(pickle.dumps(function))
+    assert [restored(1), restored(1), function(0)] == [2, 4, 2]
+    assert other.get_value().tolist() == [3, 3]
+
+
+def test_outputs_are_arrays_of_their_own():
+    x, W = T.fvector(), theano.shared(ones(3))
+    function = theano.function([x], [x, W, x + 1, x + 1], updates=[(W, W + x)])
+    given = ones(3)
+    arrays = [given, *function(given), *function(given), W.get_value(borrow=True)]
+    assert [array[0] for array in arrays] == [1, 1, 1, 2, 2, 1, 2, 2, 2, 3]
+    assert not any(np.shares_memory(a, b) for i, a in enumerate(arrays) for b in arrays[:i])
+
+
+def test_an_update_may_change_the_shape():
+    values = theano.shared(ones(2))
+    compile_graph([], [], [(values, T.concatenate([values, values[-1:] * 2]))]).repeat(3)
+    assert values.get_value().tolist() == [1, 1, 2, 4, 8]
+
+
+@pytest.mark.parametrize("offset", [0, 16])
+def test_writes_through_a_borrowed_array_are_seen(offset):
+    memory = np.zeros(4000, "uint8")
+    lent = np.ndarray((3, 50), "float32", memory, -memory.ctypes.data % 64 + offset)
+    total = theano.function([], theano.shared(lent, borrow=True).sum())
+    assert total() == 0
+    lent[:] = 1
+    assert total() == 150
+
+
+def test_a_borrowed_value_is_in_c_order_after_training():
+    W = theano.shared(ones(20, 10))
+    step = compile_graph([], [], [(W, W + 1)])
+    for count in (1, 20, 1):
+        step.repeat(count)
+        assert W.get_value().sum() == 200 * (count + 1)
+        W.get_value(borrow=True).ravel()[:] = 1
+
+
+def test_variables_and_arguments_that_share_memory():
+    online, target, x = theano.shared(ones(4)), theano.shared(ones(4)), T.fvector()
+    target.set_value(online.get_value(borrow=True), borrow=True)
+    sync = theano.function([], [], updates=[(target, online)])
+    sync()
+    online.set_value(np.arange(4, dtype="float32"))
+    sync()
+    assert target.get_value().tolist() == [0, 1, 2, 3]
+
+    counts, y = theano.shared(np.arange(99, dtype="float32")), T.fvector()
+    add = theano.function([x, y], x.sum(), updates=[(counts, counts + y)])
+    add(ones(1), np.zeros(99, "float32")[::-1])
+    add(ones(1), counts.get_value(borrow=True)[::-1])
+    assert (counts.get_value() == 98).all()
+
+
+@pytest.mark.parametrize("compile_", [theano.function, compile_graph])
+def test_clones_of_a_variable_share_its_value(compile_):
+    mean = theano.shared(ones(3))
+    running = theano.clone(mean, share_inputs=False)
+    function = compile_([], [mean * 2], updates=[(running, running + mean)])
+    assert [function()[0][0] for _ in range(3)] == [2, 4, 8]
+
+
+@pytest.mark.parametrize("check", ["index", "assert"])
+def test_a_call_that_raises_changes_nothing(check):
+    table, steps, i = theano.shared(ones(3, 2)), theano.shared(0), T.ivector()
+    picked = table[i] if check == "index" else T.opt.Assert()(table, i.max() < 3)
+    updates = [(steps, steps + 1), (table, table + picked.sum(0))]
+    function = theano.function([i], [], updates=updates)
+    with pytest.raises(IndexError if check == "index" else AssertionError):
+        function([0, 9])
+    assert steps.get_value() == 0 and (table.get_value() == 1).all()
+
+
+def test_packed_records_and_python_numbers_as_arguments():
+    x, n = T.fmatrix(), T.lscalar()
+    records = np.zeros(2, [("label", "u1"), ("x", "f4", 2)])
+    records["x"] = [[1, 2], [3, 4]]
+    function = compile_graph([x, n], [x * n])
+    assert function(records["x"], 2)[0].tolist() == [[2, 4], [6, 8]]
+    with pytest.raises(TypeError):
+        function(np.ones((2, 2)), 2)  # it would lose precision
+
+
+def test_numbers_at_the_edges():
+    v, m, a, b = T.fvector(), T.fmatrix(), T.bscalar(), T.bscalar()
+    long = np.full(10**7, 0.1, "float32")
+    sums = theano.function([v], [T.dot(v, v), T.sum(v, acc_dtype="float32")])(long)
+    np.testing.assert_allclose(sums, [1e5, 1e6], 1e-5)
+    assert theano.function([v], 1 / abs(v))(np.float32([-0.0])) == np.inf
+    assert theano.function([m, a, b], T.dot(m, m) * a * b)(ones(1, 1), 100, 100) == 10_000
+
+
+def test_threads_can_compile_at_once():
+    compiler, results = theano.config.cxx, {}
+
+    def work(n):
+        x = T.fvector()
+        results[n] = theano.function([x], T.sum(T.exp(x * 0) * n + x))(ones(2))
+
+    threads = [threading.Thread(target=work, args=(n,)) for n in range(2, 6)]
+    for action in ("start", "join"):
+        for thread in threads:
+            getattr(thread, action)()
+    assert results == {n: 2 * n + 2 for n in range(2, 6)} and theano.config.cxx == compiler
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_forked_during_a_call_can_call():
+    x, rows = T.fmatrix(), ones(300, 300)
+    function = compile_graph([x], [T.dot(x, x)])
+    function(rows)
+    with function.lock:  # as another thread would hold it
+        if not (child := os.fork()):
+            signal.alarm(20)
+            os._exit(int(function(rows)[0][0, 0] != 300))
+    assert os.waitpid(child, 0)[1] == 0
+
+
+OUTLIVES = """
+import threading, time, numpy as np, dlt, theano, theano.tensor as T
+x = T.fmatrix()
+square = theano.function([x], T.dot(x, x))
+
+def work():
+    threading.main_thread().join()
+    time.sleep(0.1)
+    print(square(np.ones((300, 300), "float32"))[0, 0])
+
+threading.Thread(target=work).start()
+"""
+
+
+def test_a_thread_that_outlives_the_main_one(python):
+    assert python("-c", OUTLIVES).json == 300
