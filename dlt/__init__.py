@@ -45,7 +45,7 @@ _NAMES = {
     "explanation": ["explain"],
     "experiment": ["Experiment"],
     "storage": ["load", "resumable", "save"],
-    "estimator": ["Classifier"],
+    "estimator": ["Classifier", "Regressor"],
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}
 _MODULES = {
@@ -70,6 +70,7 @@ if TYPE_CHECKING:  # the same names, for editors and mypy
     from dlt.errors import DivergenceError as DivergenceError
     from dlt.errors import DltError as DltError
     from dlt.estimator import Classifier as Classifier
+    from dlt.estimator import Regressor as Regressor
     from dlt.experiment import Experiment as Experiment
     from dlt.explanation import explain as explain
     from dlt.losses import cross_entropy as cross_entropy

@@ -18,7 +18,9 @@ PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").gl
 
 
 def public_names():
-    names = {name: getattr(dlt, name) for name in {*dlt.__all__, "Classifier"} - {"plots"}}
+    names = {
+        name: getattr(dlt, name) for name in {*dlt.__all__, "Classifier", "Regressor"} - {"plots"}
+    }
     for name, function in inspect.getmembers(plots, inspect.isfunction):
         if function.__module__ == plots.__name__ and not name.startswith("_"):
             names[f"plots.{name}"] = function

@@ -2,7 +2,8 @@ import by_hand
 import numpy as np
 import pytest
 from observed import assert_all_close, train
-from sklearn.datasets import load_digits, load_wine
+from sklearn.datasets import load_diabetes, load_digits, load_wine, make_circles
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -16,7 +17,7 @@ import theano
 X, Y = by_hand.blobs(60)
 
 
-@parametrize_with_checks([dlt.Classifier()])
+@parametrize_with_checks([dlt.Classifier(), dlt.Regressor()])
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
@@ -25,7 +26,7 @@ def test_it_is_the_same_model_and_loop():
     settings = {"learning_rate": 0.05, "batch_size": 8, "epochs": 3, "optimizer": "adam"}
     names = np.array(["ant", "bee", "cat"])
     fitted = dlt.Classifier(hidden=5, l2=0.01, random_state=7, **settings).fit(X, names[Y])
-    model = dlt.MLP(6, 5, 3, seed=7)
+    model = dlt.MLP(6, 5, 3, "relu", seed=7)
     train(model.objective(l2=0.01), (X, Y), shuffle=True, seed=7, **settings)
     assert_all_close(by_hand.values(fitted.model_.params), by_hand.values(model.params), 0)
     np.testing.assert_array_equal(fitted.predict(X), names[model.predict(X)])
@@ -35,6 +36,18 @@ def test_it_is_the_same_model_and_loop():
 def test_the_defaults_suit_a_small_sorted_table_in_a_pipeline(model):
     pipeline = make_pipeline(StandardScaler(), dlt.Classifier(model))
     assert cross_val_score(pipeline, *load_wine(return_X_y=True), cv=3).mean() > 0.95
+
+
+def test_the_default_mlp_learns_circles():
+    x, y = make_circles(1000, noise=0.05, factor=0.6, random_state=0)
+    assert dlt.Classifier().fit(x[:700], y[:700]).score(x[700:], y[700:]) > 0.98
+
+
+def test_linear_regression_is_least_squares_in_any_units():
+    x, y = load_diabetes(return_X_y=True)
+    x, y = StandardScaler().fit_transform(x), 1000 * y + 5e6
+    expected = LinearRegression().fit(x, y).predict(x)
+    np.testing.assert_allclose(dlt.Regressor("linear").fit(x, y).predict(x), expected, atol=1000)
 
 
 @pytest.mark.parametrize("model", ["lenet", "sda", "dbn"])
@@ -83,7 +96,7 @@ def test_twenty_fits_compile_nothing_after_the_first(monkeypatch):
     monkeypatch.setattr(
         theano.gof.FunctionGraph, "__init__", lambda *a, **k: graphs.append(1) or make(*a, **k)
     )
-    grid = {"learning_rate": [0.01, 0.1, 0.2, 0.3, 0.5], "l2": [0.001, 0.01]}
+    grid = {"learning_rate": [0.001, 0.002, 0.003, 0.005, 0.01], "l2": [0.001, 0.01]}
     GridSearchCV(dlt.Classifier(hidden=5, epochs=2), grid, cv=2, error_score="raise").fit(X, Y)
     assert not graphs
     dlt.Classifier(hidden=[5] * 7, epochs=2).fit(X, Y)

@@ -48,6 +48,7 @@ def logreg(s: Settings, data: "Dataset") -> Plan:
         learning_rate=0.01, batch_size=20, epochs=1000, patience=10000, l2=0.0001,
     ),
     OF_LABELS,
+    for_tables=dict(hidden=[128, 128], activation="relu", optimizer="adam", shuffle=True),
 )  # fmt: skip
 def mlp(s: Settings, data: "Dataset") -> Plan:
     from dlt.models.mlp import MLP

@@ -1,6 +1,7 @@
 """How a chapter's published settings give way to other optimizers, to tables and to small data."""
 
 import math
+from numbers import Real
 from typing import Any
 
 from dlt.chapters.chapter import Chapter, Settings, option
@@ -11,6 +12,7 @@ PLENTY_OF_ROWS = 40_000  # from here up, the published settings stand
 STEPS_AN_EPOCH = 80  # about the fewest that any published experiment takes
 SMALLEST_BATCH = 10
 FEW_ROWS = 1000  # data with fewer training rows has too few validation rows to stop by
+ADAMS_LIMIT = 0.01  # a greater learning rate is meant for SGD
 # Whoever gives one of these has taken over from the settings for few rows.
 TUNING = {"optimizer", "learning_rate", "batch_size", "patience"}
 TUNING |= {"schedule", "plateau", "metric", "clip", "shift"}
@@ -35,9 +37,22 @@ def choose_settings(
     check_names(chapter, given)
     recipe = CHAPTERS[chapter]
     settings, notes = recipe.settings | given, []
-    if table and (changes := {n: v for n, v in recipe.for_tables.items() if n not in given}):
-        settings |= changes
-        notes.append(_note("for a table", changes))
+    if given.get("class_weight") == "balanced" and "metric" not in given:
+        # Stopping by the plain error would keep the epoch that finds least of a rare class.
+        settings["metric"] = "balanced_error"
+        notes.append(_note("for balanced classes", {"metric": "balanced_error"}))
+    if table and recipe.for_tables:
+        wanted = _for_table(recipe, given, n_rows)
+        if changes := {n: v for n, v in wanted.items() if n not in given and v != settings[n]}:
+            settings |= changes
+            notes.append(_note("for a table", changes))
+        if settings["optimizer"] == "adam":
+            return settings, notes
+    if given.get("regression") and recipe.for_few_rows and not given.keys() & TUNING:
+        # No one rate suits every least-squares problem, so go straight to the minimum.
+        changes = {n: v for n, v in recipe.for_few_rows.items() if n not in given}
+        changes["patience"] = None
+        return settings | changes, [*notes, _note("for least squares", changes)]
     if recipe.patience_epochs and "patience" not in given:
         batches = math.ceil(n_rows / whole_number("the batch size", settings["batch_size"]))
         settings["patience"] = recipe.patience_epochs * batches
@@ -58,6 +73,26 @@ def choose_settings(
     if settings["optimizer"] == "cg" and unused:
         notes.append(f"cg searches along the whole gradient, so it ignores {' and '.join(unused)}")
     return settings, notes
+
+
+def table_optimizer(rate: Any) -> str:
+    """Adam, unless the user's learning `rate` is one that only SGD can bear."""
+    return "sgd" if isinstance(rate, Real) and float(rate) > ADAMS_LIMIT else "adam"
+
+
+def _for_table(recipe: Chapter, given: Settings, n_rows: int) -> Settings:
+    """The chapter's network for tables, and under Adam, how to train it on so many rows."""
+    optimizer = given.get("optimizer", table_optimizer(given.get("learning_rate")))
+    wanted = recipe.for_tables | {"optimizer": optimizer}
+    if optimizer != "adam":
+        return wanted
+    batch_size = min(128 if n_rows < PLENTY_OF_ROWS else 256, max(16, n_rows // 20))
+    wanted |= {"batch_size": batch_size, "learning_rate": 0.003, "patience": 2000}
+    # A quantity's validation error is smooth enough to stop by, however few the rows.
+    if n_rows < FEW_ROWS and not given.keys() & TUNING and not given.get("regression"):
+        wanted |= {"learning_rate": 0.001, "patience": None, "l2": float(f"{1 / n_rows:.3g}")}
+        wanted["epochs"] = 1000 * batch_size // n_rows
+    return wanted
 
 
 def _for_optimizer(settings: Settings) -> Settings:
@@ -104,4 +139,6 @@ def _note(reason: str, changes: Settings) -> str:
 
 
 def _spell(name: str, value: Any) -> str:
-    return "no early stopping" if value is None else f"{option(name)} {value}"
+    if value is None or value is True:
+        return option(name) if value else "no early stopping"
+    return " ".join(map(str, [option(name), *(value if isinstance(value, list) else [value])]))

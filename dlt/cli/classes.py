@@ -2,12 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from dlt import metrics
 from dlt.data.split import Split
 from dlt.model import ClassificationModel
-from dlt.training.scoring import Scorer
 
 MOST_SHOWN = 20
 
@@ -15,8 +12,9 @@ MOST_SHOWN = 20
 def score_classes(model: ClassificationModel, test: Split) -> dict[str, Any]:
     """The fields `classes` and `baseline_error`, which is that of always naming the commonest."""
     labels = model.classes.tolist()
-    pairs = Scorer(model.objective(), test, np.arange(len(test)), metrics.error).pairs()
-    counts = metrics.confusion(*pairs, len(labels))
+    counts = metrics.confusion(
+        test.whole_labels(), model.predict_proba(test).argmax(-1), len(labels)
+    )
     true, said, right = counts.sum(axis=1).tolist(), counts.sum(axis=0).tolist(), counts.diagonal()
     return {
         "baseline_error": 1 - max(true) / sum(true),

@@ -159,6 +159,23 @@ def open_folder(
         lock.release()
 
 
+def settings_in_format_1(chapter: str, data: Dataset, out: Path | None) -> dict[str, Any]:
+    """Those of an earlier release's run on `data`, which did not have today's defaults."""
+    for path in [out.expanduser()] if out else sorted(RUNS.glob(f"{chapter}-*"))[::-1]:
+        with suppress(DltError, OSError, ValueError, LookupError):
+            if (path / RESULT).exists():
+                run = json.loads((path / RESULT).read_bytes())["run"]
+            else:
+                run = load_checkpoint(path / CHECKPOINT)[1]
+            # Only format 1 has no schedule among its settings.
+            if "schedule" not in run and (run["chapter"], run["data"]) == (
+                chapter,
+                _fingerprint(data),
+            ):
+                return {name: run[name] for name in run.keys() - {"chapter", "data", "floatX"}}
+    return {}
+
+
 def _default_path(chapter: str, identity: dict[str, Any], resume: bool) -> Path:
     """A new numbered folder; or to resume, the latest of this same run, else of the chapter."""
     numbered = {path.name.removeprefix(f"{chapter}-"): path for path in RUNS.glob(f"{chapter}-*")}

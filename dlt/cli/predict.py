@@ -82,8 +82,6 @@ def run(args: argparse.Namespace) -> None:
     classes = model.classes.tolist() if isinstance(model, ClassificationModel) else None
     answer = model.predict_proba if isinstance(model, ClassificationModel) else model.predict
     results = _results(inputs, schema, answer)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a label's letters
     if not args.out:
         sys.stdout.writelines(_as_lines(*result, classes) for result in results)
     elif str(args.out) == "-":

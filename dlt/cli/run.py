@@ -103,6 +103,8 @@ def _summary(result: dict[str, Any], experiment: Experiment) -> str:
         if not experiment.classifies:
             scores = quantities(result["metrics"]["test"])
         lines.append(f"test {scores} on {len(data.test):,} rows")
+        if experiment.classifies:
+            lines.append(f"test error {percent(result['test_error'], len(data.test))}")
     elif result["best_epoch"]:
         valid = percent(result["valid_error"], _counted_rows(experiment, data.valid))
         lines.append(f"validation error {valid}, {kept} in epoch {result['best_epoch']}")

@@ -113,10 +113,12 @@ def run(args: argparse.Namespace) -> int:
         options = {"ignore": args.ignore, "regression": args.regression}
         data = load_dataset(args.data, args.label, args.seed or 0, args.chunk_rows, **options)
 
-    from dlt.cli.folder import open_folder
+    from dlt.cli.folder import open_folder, settings_in_format_1
     from dlt.cli.run import train_and_report
     from dlt.experiment import Experiment
 
+    if args.resume and CHAPTERS[args.chapter].for_tables and data.image_shape is None:
+        given = settings_in_format_1(args.chapter, data, args.out) | given
     experiment = Experiment(args.chapter, data, **given)
     test = experiment.data.test
     with open_folder(experiment, args.out, args.resume, builtin=args.data is None) as folder:

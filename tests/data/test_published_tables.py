@@ -2,6 +2,7 @@
 
 import datetime
 import zipfile
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -55,12 +56,16 @@ def as_zip(frame, path):
         archive.writestr("__MACOSX/._all.csv", "\0")
 
 
+DATE_FORMS = ["%d %B %Y", "%b %d, %Y", "%d.%m.%Y", "%Y/%m/%d 12:00 AM", "%Y-%m-%dT00:00:00Z"]
 WRITERS = {
     "a.xlsx": lambda frame, path: frame.to_excel(path, index=False, startrow=2, startcol=1),
     "a.parquet": lambda frame, path: frame.set_axis(frame.index * 7 % 120).to_parquet(path),
     "a.arff": as_arff,
     "a.zip": as_zip,
     "a.csv": lambda frame, path: frame.to_csv(path, sep=";", decimal=",", na_rep="NA"),
+    "a.tsv": lambda frame, path: frame.assign(
+        seen=[f"{day:{form}}" for day, form in zip(frame.seen, cycle(DATE_FORMS))]
+    ).to_csv(path, sep="\t", index=False),
     "a.txt": lambda frame, path: frame.assign(
         seen=[f"{day:%m/%d/%Y}" for day in frame.seen]
     ).to_csv(path, sep="\t", index=False),

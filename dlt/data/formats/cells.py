@@ -20,6 +20,7 @@ def _number(decimal: str, thousands: str) -> str:
 
 
 NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
+MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 DATE = (
     r"^(?P<a>\d{4}|\d\d?)[-/.](?P<b>\d\d?)[-/.](?P<c>\d{4}|\d\d?)"
     r"(?:[ T]+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.\d+)?)?"
@@ -59,9 +60,25 @@ def read_numbers(texts: pa.Array, decimal: str) -> np.ndarray:
     return values
 
 
+def are_dates(texts: pa.Array) -> np.ndarray:
+    """Which `texts` have the form of a date."""
+    return matches(_in_figures(texts), DATE)
+
+
+def _in_figures(texts: pa.Array) -> pa.Array:
+    """With the year first where the order is plain: 31.3.2024, 31 March 2024, Mar 31, 2024."""
+    texts = pc.replace_substring_regex(texts, r"^(\d\d?)\.(\d\d?)\.(\d{4})\b", r"\3-\2-\1")
+    if matches(texts, f"(?i)({'|'.join(MONTHS)}).*\\d{{4}}").any():
+        for number, month in enumerate(MONTHS, start=1):
+            pattern = rf"(?i)^(?:(\d\d?)[- ]{month}\w*|{month}\w* (\d\d?),?)[- ](\d{{4}})\b"
+            texts = pc.replace_substring_regex(texts, pattern, rf"\3-{number}-\1\2")
+    return texts
+
+
 def read_dates(texts: pa.Array, order: str) -> np.ndarray:
     """As `read_numbers`, for days since 1970. A year of four digits in front overrules `order`."""
     values = np.where(is_among(texts, MISSING), np.nan, np.inf)
+    texts = _in_figures(texts)
     found = pc.extract_regex(texts, DATE).drop_null()
     a, b, c, hour, minute, second = (
         to_numpy(pc.utf8_lpad(found.field(i), 1, "0").cast(pa.int64())) for i in range(6)

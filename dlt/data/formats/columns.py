@@ -6,7 +6,7 @@ import numpy as np
 
 from dlt.data.encoding import DATE_ORDERS, Column
 from dlt.data.formats import label_column
-from dlt.data.formats.cells import DATE, matches, read_dates
+from dlt.data.formats.cells import are_dates, read_dates
 from dlt.data.formats.matching import ROW_NAMES, category_key, chosen_columns, read_column
 from dlt.data.formats.source import Request, Source
 from dlt.data.formats.tables import Table
@@ -89,7 +89,7 @@ def _useless(table: Table, column: int, values: np.ndarray) -> str | None:
         n_words, n_cells = len(texts) - _n_numbers(values), np.count_nonzero(~np.isnan(values))
         if n_words > max(5, n_cells // 10) and len(texts) > 0.7 * n_cells:
             named_label = column_key(name) in label_column.NAMES
-            if not named_label and np.mean(matches(texts[:1000], DATE)) < 0.5:
+            if not named_label and np.mean(are_dates(texts[:1000])) < 0.5:
                 return "whose text differs from row to row"
     return None
 
@@ -122,7 +122,7 @@ def _feature(table: Table, column: int, values: np.ndarray) -> Column:
         return Column("number")
     texts, codes = table.texts(column)
     n_cells, words = np.count_nonzero(~np.isnan(values)), np.unique(codes[is_word])
-    if np.count_nonzero(matches(texts, DATE)[codes]) > n_cells / 2:
+    if np.count_nonzero(are_dates(texts)[codes]) > n_cells / 2:
         return Column(_date_order(table, column))
     n_words, n_numbers = np.count_nonzero(is_word), _n_numbers(values)
     # Doors may be 2, 3, 4 or "more", but not "more" just once, nor beside dozens of numbers.
@@ -144,8 +144,7 @@ def _date_order(table: Table, column: int) -> str:
     best = min(readings, key=lambda order: np.isinf(readings[order]).sum())
     day_first, month_first = readings["dmy"], readings["mdy"]
     tied = best == "dmy" and np.isinf(day_first).sum() == np.isinf(month_first).sum()
-    dotted = matches(texts, r"^\d+\.").any()  # nobody writes the month first with dots
-    if tied and not dotted and not np.array_equal(day_first, month_first, equal_nan=True):
+    if tied and not np.array_equal(day_first, month_first, equal_nan=True):
         raise DltError(
             f"{table.what}, {table.title(column)}: the dates could have the day or the month "
             f"first; write them as 2024-03-31, or {LEAVE_OUT}"

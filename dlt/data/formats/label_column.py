@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from dlt.data.formats.cells import DATE, NO_LABEL, is_among, matches, read_numbers
+from dlt.data.formats.cells import NO_LABEL, are_dates, is_among, matches, read_numbers
 from dlt.data.formats.delimited import LABEL_NAMES as NAMES
 from dlt.data.formats.tables import Table
 from dlt.data.labels import CHOICE, is_one_hot, is_whole
@@ -78,7 +78,7 @@ def _by_values(table: Table, values: np.ndarray, columns: list[int]) -> list[lis
 
 
 def _is_text(table: Table, column: int, values: np.ndarray) -> bool:
-    return np.mean(np.isinf(values)) > 0.5 and not matches(table.texts(column)[0][:9], DATE).any()
+    return np.mean(np.isinf(values)) > 0.5 and not are_dates(table.texts(column)[0][:9]).any()
 
 
 def _classes_at(table: Table, values: np.ndarray, columns: list[int]) -> list[int]:

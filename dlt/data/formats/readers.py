@@ -78,7 +78,8 @@ def read_input(path: Path, request: Request) -> tuple[np.ndarray, bool]:
     if kind in TABLES and request.schema:
         from dlt.data.formats.matching import read_features
 
-        x = read_features(read_table(path, request.schema), request.schema, request)
+        x = read_features(table := read_table(path, request.schema), request.schema, request)
+        table.release()
     elif kind in ("npy", "IDX") or (kind == "npz" and len(npz.read_archive(path, True)) == 1):
         x = _read_array(path, mapped=False)
     else:
@@ -137,8 +138,12 @@ def _from_table(table: "Table", request: Request) -> Source:
     from dlt.data.formats import columns, matching
 
     if request.schema is None:
-        return columns.read_training_table(table, request)
-    return Source({"training": matching.read_pair(table, request.schema, request)}, kind="table")
+        source = columns.read_training_table(table, request)
+    else:
+        pair = matching.read_pair(table, request.schema, request)
+        source = Source({"training": pair}, kind="table")
+    table.release()
+    return source
 
 
 def _read_array(path: Path, mapped: bool) -> np.ndarray:

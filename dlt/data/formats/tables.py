@@ -36,6 +36,12 @@ class Table:
     def __len__(self) -> int:
         return len(self.columns[0])
 
+    def release(self) -> None:
+        """Give the cells' memory back to the system, which Arrow would not do soon."""
+        self.columns.clear()
+        self._texts.clear()
+        pa.default_memory_pool().release_unused()
+
     def title(self, column: int) -> str:
         """How to call `column` in a message."""
         named = self.names and self.names[column]
@@ -112,13 +118,14 @@ def _from_arrow(table: pa.Table, what: str, named: bool = True) -> Table:
 
 
 def sheet_as_csv(path: Path) -> bytes:
-    """The first sheet of an Excel or OpenDocument workbook that is not empty."""
+    """The largest sheet of an Excel or OpenDocument workbook. The others are often notes."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     with reading(path, CalamineError), path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
         sheets = (book.get_sheet_by_name(name) for name in book.sheet_names)
-        rows = next((s.to_python(skip_empty_area=False) for s in sheets if s.height), [])
+        sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+        rows = sheet.to_python(skip_empty_area=False) if sheet.height else []
     text = io.StringIO()
     csv.writer(text).writerows(
         [repr(cell).removesuffix(".0") if type(cell) is float else cell for cell in row]
