@@ -9,18 +9,9 @@ from scipy.special import expit, log_softmax
 import dlt
 from dlt import layers
 
-import theano
-
 RNG = np.random.RandomState(0)
 TEXTS = [RNG.randint(5, size=length) for length in (3, 1, 6, 2)]
 TAGS = [RNG.randint(3, size=len(text)) for text in TEXTS]
-
-
-@pytest.fixture(autouse=True)
-def without_a_compiler():
-    """Theano's C code for a recurrence takes a minute to build, and these are tiny."""
-    with theano.change_flags(cxx=""):
-        yield
 
 
 def elman(theta, text):

@@ -13,7 +13,6 @@ from observed import assert_all_close, train
 import dlt
 from dlt import layers
 
-import theano
 import theano.tensor as T
 
 X, Y = by_hand.blobs(30)
@@ -157,9 +156,7 @@ KINDS = ["images", "sequences", "lenet", "logreg", "linear", "dbn", "da"]
 def test_a_version_2_model_opens(kind):
     """A file names the layers' attributes, so renaming one needs a migration."""
     model, answers = dlt.load(VERSION_2 / f"{kind}.npz"), np.load(VERSION_2 / "answers.npz")
-    # A recurrence would take far longer to compile than to run.
-    with theano.change_flags(cxx="" if kind == "sequences" else theano.config.cxx):
-        found = getattr(model, "predict_proba", model.predict)(answers[f"{kind} in"])
+    found = getattr(model, "predict_proba", model.predict)(answers[f"{kind} in"])
     assert_all_close(found, answers[f"{kind} out"])
 
 
