@@ -101,8 +101,9 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     given = {name: value for name in SETTINGS if (value := getattr(args, name)) is not None}
     given |= {name: sum(value, []) for name, value in given.items() if isinstance(value, list)}
-    if args.regression is False:  # this concerns the data alone
-        del given["regression"]
+    supervised = CHAPTERS[args.chapter].supervised
+    if not (args.regression and supervised):  # then it concerns only how the label is read
+        given.pop("regression", None)
     check_names(args.chapter, given)
     if args.data is None:
         data = load_builtin(args)
@@ -110,7 +111,8 @@ def run(args: argparse.Namespace) -> int:
     else:
         from dlt.data.loading import load_dataset
 
-        options = {"ignore": args.ignore, "regression": args.regression}
+        regression = args.regression if supervised else bool(args.regression)
+        options = {"ignore": args.ignore, "regression": regression}
         data = load_dataset(args.data, args.label, args.seed or 0, args.chunk_rows, **options)
 
     from dlt.cli.folder import open_folder, settings_in_format_1

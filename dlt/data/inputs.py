@@ -51,15 +51,14 @@ def prepare_rows(x: Any, width: int, schema: Schema | None) -> np.ndarray:
         rows = _shaped(as_numbers(x, "the input"), width, schema, "the input")
         return _adopted(rows, getattr(x, "schema", None), schema, "the input") if schema else rows
     raw, dtype = raw_rows(x, schema, "the input")
-    parts = list(prepared_blocks(raw, schema, dtype, "the input"))
-    return parts[0] if len(parts) == 1 else np.concatenate([np.empty((0, width), _FLOATX), *parts])
+    return _prepared(raw, schema, dtype, "the input", 0) if len(raw) else np.empty((0, width))
 
 
 def raw_rows(x: Any, schema: Schema, what: str) -> tuple[np.ndarray, np.dtype | None]:
     """`x` with one number for each column of the training data, and its type if it is an array."""
     if hasattr(x, "to_frame") and x.ndim == 1:  # one row of a frame, or its only column
         x = x.to_frame().T if len(schema.features) > 1 else x.to_frame()
-    is_frame = hasattr(x, "columns")
+    is_frame = hasattr(x, "columns") or isinstance(x, dict)
     if is_frame and schema.all_numbers and hasattr(x, "iloc"):  # the quick way, for plain numbers
         names = list(x.columns)
         if schema.columns and names != list(range(len(names))) and tuple(names) != schema.columns:
@@ -83,28 +82,36 @@ def prepared_blocks(
     raw: np.ndarray, schema: Schema, dtype: np.dtype | None, what: str, rows: Rows = slice(None)
 ) -> Iterator[np.ndarray]:
     """`raw[rows]` filled, scaled and encoded, a block at a time. `dtype` is None for a table."""
-    scaling, start = schema.scaling, 0
+    start = 0
     for block in blocks(raw, rows, schema.n_features):
-        block = schema.filled(block)
-        scaled = scaling.apply(block, dtype)
-        if block.dtype.kind == "f":
-            finite_range(scaled, what, _FLOATX.name, start)
-        # Zeros and ones of a square width may be counts, so they are refused only as bytes.
-        if scaling.kind.startswith("pixels") or (
-            scaling.kind == "none" and schema.image_shape and scaled.max() > BRIGHT
-        ):
-            pixels.check_scale(block, scaled, schema, dtype, what, start)
-        if schema.image_shape and schema.ground is not None:
-            for row in pixels.on_other_ground(scaled, schema.image_shape, schema.ground):
-                raise DltError(
-                    f"the model learnt from images on a {pixels.SHADES[schema.ground]} ground, but "
-                    f"row {start + row} of {what} is on a {pixels.SHADES[1 - schema.ground]} one; "
-                    "invert it, as in 255 - x"
-                )
-        if not schema.all_numbers:
-            scaled = one_hot(scaled, schema.features, _FLOATX.name)
-        yield schema.squeezed(scaled.astype(_FLOATX, copy=False))
+        yield _prepared(block, schema, dtype, what, start)
         start += len(block)
+
+
+def _prepared(
+    block: np.ndarray, schema: Schema, dtype: np.dtype | None, what: str, start: int
+) -> np.ndarray:
+    block, scaling = schema.filled(block), schema.scaling
+    with np.errstate(over="ignore"):
+        scaled = scaling.apply(block, dtype).astype(_FLOATX, copy=False)
+    is_bytes = block.dtype == np.uint8 and scaling.kind == "pixels"
+    low, high = (0, 1) if is_bytes else finite_range(scaled, what, _FLOATX.name, start)
+    # Zeros and ones of a square width may be counts, so they are refused only as bytes.
+    if scaling.kind.startswith("pixels") or (
+        scaling.kind == "none" and schema.image_shape and high > BRIGHT
+    ):
+        outside = low < 0 or high > 1
+        pixels.check_scale(block, scaled if outside else None, schema, dtype, what, start)
+    if schema.image_shape and schema.ground is not None:
+        for row in pixels.on_other_ground(scaled, schema.image_shape, schema.ground):
+            raise DltError(
+                f"the model learnt from images on a {pixels.SHADES[schema.ground]} ground, but "
+                f"row {start + row} of {what} is on a {pixels.SHADES[1 - schema.ground]} one; "
+                "invert it, as in 255 - x"
+            )
+    if not schema.all_numbers:
+        scaled = one_hot(scaled, schema.features, _FLOATX.name)
+    return schema.squeezed(scaled)
 
 
 def check_prepared(split: Split, width: int, schema: Schema | None) -> None:
@@ -157,7 +164,7 @@ def _check_same(theirs: Schema, ours: Schema, what: str) -> None:
 
 
 def _check_unscaled(raw: np.ndarray, schema: Schema, what: str) -> None:
-    """Copies such as `get_value()` makes lose the type that marks a split's rows."""
+    """Copies such as `np.array` makes lose the type that marks a split's rows."""
     if schema.scaling.kind == "standard" and any(
         schema.scaling.look_scaled(block).any() for block in blocks(raw)
     ):

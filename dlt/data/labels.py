@@ -55,7 +55,7 @@ def find_classes(
 ) -> tuple[Label, ...]:
     """The distinct labels of all splits, in order. Unless `certain`, they may be a quantity."""
     counts = Counter(training.tolist())
-    if len(counts) == 1:
+    if len({_unstopped(str(label)) or label for label in counts}) == 1:
         raise DltError(f"{what} has the single class {[*counts][0]!r} to learn; two are needed")
     known = set(map(_key, counts))
     for part in others:  # another file may spell the same class in another way

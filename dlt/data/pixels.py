@@ -43,21 +43,30 @@ def on_other_ground(rows: np.ndarray, shape: ImageShape, ground: int) -> np.ndar
 
 
 def check_scale(
-    raw: np.ndarray, rows: np.ndarray, schema: Schema, dtype: np.dtype | None, what: str, at: int
+    raw: np.ndarray,
+    rows: np.ndarray | None,
+    schema: Schema,
+    dtype: np.dtype | None,
+    what: str,
+    at: int,
 ) -> None:
-    """Raise if scaling `raw` to `rows`, the first of which is row `at`, shows another scale."""
+    """Raise if `raw`, which begins at row `at`, is on another scale than the schema's.
+
+    `rows` is `raw` scaled, or None if that lies within [0, 1].
+    """
     scaling = schema.scaling
     pixels = scaling.kind == "pixels"
     offset, unit = scaling.units(dtype) if pixels else (0, 1)
     if scaling.depth == 16 and dtype == np.uint8:
         raise DltError(f"the model takes 16-bit pixels, but {what} holds bytes")
-    wrong = np.zeros(len(rows), bool)
-    if rows.min() < 0 or rows.max() > 1:
+    wrong = np.zeros(len(raw), bool)
+    if rows is not None:
         wrong = np.mean(np.abs(rows - np.clip(rows, 0, 1)), axis=1) > OUTSIDE
     if unit == BYTE and (schema.handwriting or raw.dtype.kind == "f"):
         high = raw.max(axis=1)
         (faint,) = np.nonzero((high > 0) & (high <= 1))  # as bytes, these are all but black
-        wrong[faint] |= schema.handwriting or np.any(raw[faint] % 1, axis=1)
+        if len(faint):
+            wrong[faint] |= schema.handwriting or np.any(raw[faint] % 1, axis=1)
     if wrong.any():
         row = raw[wrong.argmax()]
         kind = "a table" if dtype is None else f"an array of {dtype}"

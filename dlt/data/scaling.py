@@ -77,7 +77,9 @@ class Scaling:
         if self.kind != "standard" or x.dtype.kind != "f":
             return suspects
         (mean, std), (low, high) = self._moments, self._range
-        strange = np.sum((x < low) | (x > high), axis=1)
+        if not (outside := (x < low) | (x > high)).any():
+            return suspects
+        strange = outside.sum(axis=1)
         (rows,) = np.nonzero(2 * strange > x.shape[1])
         if len(rows):
             x = x[rows].astype("float64")

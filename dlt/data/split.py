@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -70,9 +70,11 @@ class Split:
     def x(self) -> Shared:
         """The inputs as a shared variable. Flat rows are `floatX` here, ready for xW + b."""
         x = self.variables[0]
-        if x.ndim > 2 or x.dtype == theano.config.floatX or self.chunk_rows:
-            return x
-        return shared(np.asarray(self.arrays[0], theano.config.floatX), "x")
+        if not (x.ndim > 2 or x.dtype == theano.config.floatX or self.chunk_rows):
+            x = shared(np.asarray(self.arrays[0], theano.config.floatX), "x")
+        if isinstance(self.arrays[0], Prepared):  # the tutorial predicts on `x.get_value()`
+            x.get_value = partial(_marked_value, x, self.arrays[0].schema)
+        return x
 
     @cached_property
     def y(self) -> Shared:
@@ -164,6 +166,13 @@ def storable(array: np.ndarray) -> np.ndarray:
     kinds = {"f": theano.config.floatX, "b": "uint8"}
     dtype = kinds.get(array.dtype.kind, array.dtype.newbyteorder("="))
     return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+
+
+def _marked_value(
+    x: Shared, schema: Schema | None, borrow: bool = False, return_internal_type: bool = False
+) -> Any:
+    value = type(x).get_value(x, borrow, return_internal_type)
+    return value if return_internal_type else mark(value, schema)
 
 
 def _fits_int32(y: np.ndarray) -> np.ndarray:

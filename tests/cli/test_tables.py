@@ -40,6 +40,8 @@ def test_regression(cli, chapter, tolerance):
     np.testing.assert_allclose(predicted, dlt.load("run").predict(frame), rtol=1e-5)
     assert r2_score(price, predicted) > 1 - tolerance**2
     assert cli("train", "sda", "--data", "a.csv", "--regression").refused("logreg, mlp")
+    options = "--data", "a.csv", "--regression", "--hidden", 4, "--epochs", 1, "--no-plots"
+    assert "brought into [0, 1]" in cli("train", "da", *options).err
 
 
 def test_a_rare_class_is_reported_and_can_be_weighed(cli):

@@ -138,7 +138,7 @@ def test_standardised_rows_are_scaled_exactly_once(animals, write, frame):
     data = dlt.load_dataset(write(animals))
     model, (x, y) = fit(data), data.test.arrays
     with pytest.raises(dlt.DltError, match="standardised already"):
-        model.predict(data.test.x.get_value()[3:])
+        model.predict(np.array(x[3:]))
     with pytest.raises(dlt.DltError, match="takes standardised rows"):
         dlt.evaluate(model, dlt.shared_dataset((frame.iloc[:24, :3].to_numpy(), y)))
     with pytest.raises(dlt.DltError, match="differs from the model's data in scaling"):

@@ -13,6 +13,8 @@ from PIL import Image
 
 import dlt
 
+import theano
+
 N_ROWS = 90
 
 
@@ -120,6 +122,8 @@ def test_a_splits_rows_are_never_scaled_twice(tmp_path, centre, spread):
     x = (np.random.RandomState(0).randn(120, 2) + y[:, None]) * spread + centre
     model, data = fitted(tmp_path / "a.npz", x=x, y=y)
     expected, rows = model.predict_proba(data.test), data.test.arrays[0]
+    np.testing.assert_array_equal(model.predict_proba(data.test.x.get_value()), expected)
+    np.testing.assert_array_equal(theano.function([], 1 * data.test.x)(), rows)
     del data
     gc.collect()
     for copy in (
@@ -144,7 +148,7 @@ def test_unmarked_copies_are_refused_and_odd_raw_rows_are_not(tmp_path):
     x = np.random.RandomState(0).poisson(1.5, (120, 6)).astype(float)
     model, data = fitted(tmp_path / "a.npz", x=x, y=np.arange(120) % 2)
     with pytest.raises(dlt.DltError, match="standardised already"):
-        model.predict(data.test.x.get_value())
+        model.predict(np.array(data.test.arrays[0]))
     assert len(model.predict([[0] * 6, [-1] * 6, [100.123456] * 6, [1, 2, 3, 4, -0.31234, 9]])) == 4
 
 
@@ -190,3 +194,17 @@ def test_a_model_in_format_1_keeps_its_rule_for_pixels_but_row_by_row(digits):
     odds = np.exp(x / 256 @ model.W.get_value())
     mixed = x / [[1], [256], [256], [1]]
     np.testing.assert_allclose(model.predict_proba(mixed), odds / odds.sum(1)[:, None], atol=1e-5)
+
+
+@pytest.mark.parametrize("row", ["30,4", "30,4,cat", "17,30,4,cat"])
+def test_a_model_in_format_1_reads_its_tables_without_a_header(cli, row):
+    old = {"n_features": 2, "scaling": {"kind": "standard", "mean": [20, 1], "std": [10, 3]}}
+    old |= {"classes": ["cat", "dog"], "image_shape": None, "handwriting": False, "columns": None}
+    old |= {"label_columns": [], "label_position": 2, "seed": 0, "checksum": None}
+    model = dlt.LogisticRegression(2, 2)
+    model.W.set_value(np.array([[0, 1], [0, 2]], model.W.dtype))
+    model.schema = dlt.Schema.from_json(old)
+    dlt.save(model, "model.npz")
+    with open("a.csv", "w") as file:
+        file.write(row)
+    assert cli("predict", "model.npz", "a.csv").out == f"a.csv\tdog\t{1 / (1 + np.exp(-3)):.4f}\n"

@@ -57,6 +57,7 @@ FORMS = {
     "label first": (lambda rows: [[row[3], *row[:3]] for row in rows], {}),
     "one-hot labels": (one_hot, {}),
     "trailing delimiter": (lambda rows: [[*row, ""] for row in rows], {}),
+    "some trailing delimiters": (lambda rows: [r + [""] * (i % 3) for i, r in enumerate(rows)], {}),
     "pandas index": (lambda rows: numbered(rows, [""], range(150)), {}),
     "index saved twice": (
         lambda rows: numbered(numbered(rows, ["Unnamed: 0"], range(150)), [""], range(150)),
@@ -100,6 +101,7 @@ def test_pixel_columns_are_images_that_lenet_trains_on(digits, write, cli):
 @pytest.mark.parametrize(
     "row, column, cell, message",
     [
+        (7, 1, "1e300", "row 8, column 'tail': '1e300' is too large"),
         (7, 1, "inf", "row 8, column 'tail': 'inf' is not a number"),
         (1, 2, "heavy", "row 2, column 'body mass': 'heavy' is not a number"),
         (90, 0, "1_0", "row 91, column 'ear': '1_0' is not"),

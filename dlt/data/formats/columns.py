@@ -80,6 +80,8 @@ def _titles(table: Table, columns: list[int]) -> str:
 def _useless(table: Table, column: int, values: np.ndarray) -> str | None:
     """Why `column` can teach nothing. In sorted data, row numbers would give the class away."""
     name = table.names[column] if table.names else None
+    if column_key(name) in {*label_column.NAMES, "y"}:
+        return None
     if np.isnan(values[0]) and np.isnan(values).all():
         return "which is empty"
     if _numbers_rows(name, column, values):
@@ -88,9 +90,8 @@ def _useless(table: Table, column: int, values: np.ndarray) -> str | None:
         texts, _ = table.texts(column)
         n_words, n_cells = len(texts) - _n_numbers(values), np.count_nonzero(~np.isnan(values))
         if n_words > max(5, n_cells // 10) and len(texts) > 0.7 * n_cells:
-            named_label = column_key(name) in label_column.NAMES
-            if not named_label and np.mean(are_dates(texts[:1000])) < 0.5:
-                return "whose text differs from row to row"
+            dates = np.mean(are_dates(texts[:1000])) > 0.5
+            return None if dates else "whose text differs from row to row"
     return None
 
 
@@ -119,6 +120,8 @@ def _feature(table: Table, column: int, values: np.ndarray) -> Column:
     """Numbers, dates or categories. A slip among numbers or dates does not make them categories."""
     is_word = np.isinf(values)
     if not is_word.any():
+        if (huge := np.abs(values) > np.finfo("float32").max).any():
+            raise table.fault(huge.argmax(), column, "{} is too large to learn from")
         return Column("number")
     texts, codes = table.texts(column)
     n_cells, words = np.count_nonzero(~np.isnan(values)), np.unique(codes[is_word])

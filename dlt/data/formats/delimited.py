@@ -1,10 +1,12 @@
 """Finds the delimiter, header and decimal mark of a text table, which Arrow then parses."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow
 
 from dlt.data.formats.cells import DATE, MISSING, NUMBER, is_number, matches, to_numpy
+from dlt.data.formats.files import reading
 from dlt.data.formats.tables import Table
 from dlt.data.schema import Schema, column_key
 from dlt.errors import DltError
@@ -45,7 +48,12 @@ def read_delimited(
     def line(row: int) -> int:
         return next(islice(_rows(_tidy(load(), delimiter), delimiter), top + row, None))[0]
 
-    columns = _parse(text, start, delimiter, _usual([*map(len, rows[top:])]), what, first_line)
+    try:
+        columns = _parse(text, start, delimiter, _usual([*map(len, rows[top:])]))
+    except pa.ArrowInvalid:
+        width = max(_usual([*map(_filled_width, rows[top:])]), _filled_width(names or []))
+        with reading(Path(what), csv.Error, pa.ArrowInvalid):
+            columns = _parse(_evened(text, delimiter, top, width, what), 0, delimiter, width)
     while len(columns) > 1 and _blank(columns[-1]).all() and _is_spare(len(columns), names, schema):
         columns.pop()  # each row ends in a delimiter
     if names:
@@ -93,43 +101,31 @@ def _rows(text: bytes, delimiter: str) -> Iterator[tuple[int, int, Cells]]:
         start = end
 
 
-def _parse(
-    text: bytes, start: int, delimiter: str, width: int, what: str, first_line: int
-) -> list[pa.ChunkedArray]:
+def _evened(text: bytes, delimiter: str, top: int, width: int, what: str) -> bytes:
+    """The rows from `top` on, cut to `width` if only delimiters follow. This is the slow way."""
+    even = io.StringIO()
+    writer = csv.writer(even, delimiter=delimiter)
+    for line, _, cells in islice(_rows(text, delimiter), top, None):
+        if len(cells) < width or any(cells[width:]):
+            raise DltError(f"{what}, row {line} has {len(cells)} cells, where others have {width}")
+        writer.writerow(cells[:width])
+    return even.getvalue().encode()
+
+
+def _parse(text: bytes, start: int, delimiter: str, width: int) -> list[pa.ChunkedArray]:
     """Every column as text, so that no cell's meaning hangs on its neighbours."""
-    ragged = []
-
-    def invalid(row: arrow.InvalidRow) -> str:
-        if row.text.strip(BLANK + delimiter + '"'):
-            ragged.append(f"row {first_line + row.number - 1} has {row.actual_columns} cells")
-        return "error" if ragged else "skip"
-
     names = [str(column) for column in range(width)]
-    try:
-        table = arrow.read_csv(
-            pa.BufferReader(pa.py_buffer(text)[start:]),
-            arrow.ReadOptions(
-                use_threads=False, block_size=max(2**20, width * 2**14), column_names=names
-            ),
-            arrow.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=b'"' in text,
-                ignore_empty_lines=False,
-                invalid_row_handler=invalid,
-            ),
-            arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except pa.ArrowInvalid as error:
-        problem = f"{ragged[0]}, where others have {width}" if ragged else error
-        raise DltError(f"{what}, {problem}") from error
+    table = arrow.read_csv(
+        pa.BufferReader(pa.py_buffer(text)[start:]),
+        arrow.ReadOptions(use_threads=False, block_size=2**20 + width * 2**14, column_names=names),
+        arrow.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in text),
+        arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
     blank = np.ones(table.num_rows, bool)
     for column in table.columns:
         if not (blank := blank & _blank(column)).any():
             return table.columns
-    edges = np.flatnonzero(np.diff(blank, prepend=True, append=True)).reshape(-1, 2)
-    if len(edges) > 100:
-        return table.filter(pa.array(~blank)).columns
-    return pa.concat_tables(table[a:b] for a, b in edges).columns
+    return table.filter(pa.array(~blank)).columns
 
 
 def _blank(column: pa.ChunkedArray) -> np.ndarray:
@@ -173,6 +169,10 @@ def _fit(text: bytes, delimiter: str, schema: Schema | None) -> tuple[float, ...
     return (share >= 0.5) + clean, sum(map(is_number, cells)) / max(1, len(cells)), share
 
 
+def _filled_width(row: Cells) -> int:
+    return max((i + 1 for i, cell in enumerate(row) if cell), default=0)
+
+
 def _usual(counts: list[int]) -> int:
     tally = Counter(counts)
     return max(tally, key=lambda count: (tally[count], count), default=0)
@@ -186,7 +186,7 @@ def _heading(rows: list[Cells]) -> tuple[Cells | None, int]:
     top = next(i for i, count in enumerate(filled) if count >= least)
     if _is_header(rows[top], rows[top + 1 :]):
         return _names(rows[top]), top + 1
-    data = (i for i in range(top) if len(rows[i]) == len(rows[top]) and filled[i] > 1)
+    data = (i for i in range(top) if len(rows[i]) == len(rows[top]) and any(rows[i][1:]))
     return None, min([top, *data, *(i for i in range(top) if any(map(is_number, rows[i])))])
 
 

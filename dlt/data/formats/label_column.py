@@ -15,6 +15,7 @@ from dlt.data.splitting import Rows
 from dlt.errors import DltError
 
 MAX_GUESSED_CLASSES = 30
+MAX_CLASSES = 10_000  # unless the user insists
 PIXELS = 256  # from this width up, a table may hold images
 REMEDY = "name it with --label, adding --regression for a quantity, or give --label none"
 
@@ -113,6 +114,10 @@ def read(
         missing = np.isnan(y)
     else:
         texts, codes = table.texts(column)
+        if len(texts) > MAX_CLASSES and regression is None and not known:
+            raise DltError(
+                f"{table.what}, {table.title(column)} has {len(texts):,} different labels; {CHOICE}"
+            )
         gaps = is_among(texts, NO_LABEL)
         labels, missing = np.array(texts.to_pylist(), dtype=object), gaps[codes]
         if not known:

@@ -87,6 +87,9 @@ def _match(table: Table, schema: Schema, request: Request) -> tuple[list[int], l
 
     ignored = {column for name in request.ignore for column in chosen_columns(table, name)}
     kinds, width = [column.kind for column in schema.layout], len(schema.features)
+    if schema.layout and schema.features[0].fill is None and not (ignored or label):
+        # Format 1 did not record the row numbers that it ignored, which stand in front.
+        ignored = set(range(len(table.columns) - len(kinds))[:2])
     if not schema.layout:  # only names can tell what is more than the model's features
         ignored |= {c for c, name in enumerate(table.names or ()) if ROW_NAMES.fullmatch(name)}
         by_name = [c for c, key in enumerate(keys) if key in {*label_column.NAMES, "y"}]

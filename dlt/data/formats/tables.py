@@ -78,13 +78,15 @@ class Table:
 
 
 def from_python(rows: Any, what: str) -> Table:
-    """A data frame, or rows in a list or an array."""
+    """A data frame, a dictionary of columns, or rows in a list or an array."""
     if hasattr(rows, "iloc"):
         names = [str(name) for name in rows.columns]
         columns = [column for _, column in rows.items()]
         plain = [c if c.dtype.kind in "iuf" else c.astype("string") for c in columns]
         table = pa.table([pa.array(column) for column in plain], names)
         return _from_arrow(table, what, named=list(rows.columns) != list(range(len(names))))
+    if isinstance(rows, dict):
+        rows = pa.table({str(name): np.atleast_1d(cells) for name, cells in rows.items()})
     if hasattr(rows, "columns"):
         return _from_arrow(pa.table(rows), what)
     cells = np.array(rows, dtype=object, ndmin=2)
