@@ -9,13 +9,12 @@
 VENV ?= .venv
 BASE_PYTHON ?= python3
 CHAPTER ?= logreg
+PINS ?=
 PYTHON = $(VENV)/bin/python
 
-# Theano needs Python 3.10 or 3.11. Given any other, uv finds or fetches 3.11.
-SUITS_THEANO = import sys; sys.exit(sys.version_info[:2] not in [(3, 10), (3, 11)])
 UV := $(shell command -v uv)
 PIP = $(if $(UV),$(UV) pip install --compile-bytecode --python $(PYTHON),$(PYTHON) -m pip install)
-INSTALL = $(PIP) --quiet --config-settings editable_mode=compat --editable
+INSTALL = $(PIP) --quiet --config-settings editable_mode=compat $(PINS) --editable
 
 .PHONY: train test notebook lint setup
 
@@ -36,12 +35,7 @@ lint: $(VENV)/.with-lint
 setup: $(VENV)/.installed
 
 $(VENV)/.created:
-	@if $(BASE_PYTHON) -c '$(SUITS_THEANO)' && $(BASE_PYTHON) -m venv $(VENV); then :; \
-	elif [ -n "$(UV)" ]; then $(UV) venv --clear --seed --python 3.11 $(VENV); \
-	else \
-	  $(BASE_PYTHON) -m venv $(VENV)-uv && $(VENV)-uv/bin/python -m pip install --quiet uv && \
-	  $(VENV)-uv/bin/uv venv --clear --seed --python 3.11 $(VENV); \
-	fi
+	@$(if $(UV),$(UV) venv --quiet --clear --python $$(command -v $(BASE_PYTHON)),$(BASE_PYTHON) -m venv) $(VENV)
 	@touch $@
 
 $(VENV)/.installed: setup.py | $(VENV)/.created

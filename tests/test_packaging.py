@@ -1,4 +1,4 @@
-"""The package as pip builds and installs it, with no index to reach."""
+"""The package as pip builds and installs it, offline, with the Theano that this clone fetched."""
 
 import hashlib
 import shutil
@@ -15,8 +15,8 @@ OFFLINE = "--quiet", "--no-index", "--no-deps", "--no-build-isolation"
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 def test_a_wheel_built_from_git_trains_in_another_folder(python, tmp_path):
     clone, site = tmp_path / "clone", tmp_path / "site"
-    for name in ["dlt", "data"]:
-        shutil.copytree(ROOT / name, clone / name, True, shutil.ignore_patterns("__pycache__"))
+    for name in ["dlt", "data", "dlt_theano"]:
+        shutil.copytree(ROOT / name, clone / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ["setup.py", "pyproject.toml", "LICENSE"]:
         shutil.copy(ROOT / name, clone)
     git = "git", "-c", "user.name=test", "-c", "user.email=", "-c", "commit.gpgsign=false"
@@ -30,7 +30,18 @@ def test_a_wheel_built_from_git_trains_in_another_folder(python, tmp_path):
     shutil.rmtree(clone)
 
     assert hashlib.sha256((site / "dlt/data/mnist.pkl.gz").read_bytes()).hexdigest() == MNIST_SHA256
-    where = python("-c", "import dlt; print(dlt.__file__)", PYTHONPATH=str(site))
-    assert where.out.startswith(str(site))
+    assert "CC BY-SA" in (site / "dlt/data/README.md").read_text("utf-8")
+    assert "Theano Development Team" in (site / "dlt_theano/LICENSE.txt").read_text("utf-8")
+    for module in ("dlt", "theano"):
+        where = python("-c", f"import dlt, theano; print({module}.__file__)", PYTHONPATH=str(site))
+        assert where.out.startswith(str(site))
     result = python(site / "bin/dlt", "train", "logreg", "--json", PYTHONPATH=str(site)).json
     assert (result["valid_error"], result["test_error"]) == (0.075, 0.0775)
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists() or not shutil.which("git"), reason="needs a clone")
+def test_the_checkout_has_no_symbolic_link():
+    listing = subprocess.run(
+        ["git", "ls-files", "--stage"], cwd=ROOT, capture_output=True, text=True
+    )
+    assert listing.stdout and "\n120000" not in listing.stdout

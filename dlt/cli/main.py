@@ -26,6 +26,8 @@ def program(*command: str) -> NoReturn:
     """Be the whole process: run `command` with the process's arguments after it, and exit."""
     # The imports make a great many lasting objects, which are slow to search for garbage.
     gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows redirects in a code page of 256 letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     status = main([*command, *sys.argv[1:]])
     gc.freeze()
     sys.exit(status)
@@ -47,7 +49,7 @@ def main(arguments: Sequence[str]) -> int:
         return status or 0
     except BrokenPipeError:  # the reader, `head` perhaps, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        return 141  # what shells give for SIGPIPE, which Windows lacks
     except (DltError, OSError) as error:
         say(f"dlt: error: {error}")
     except MemoryError as error:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from dlt.data.dataset import Dataset
 
 MNIST_PATH = Path(__file__).with_name("mnist.pkl.gz")
+if not MNIST_PATH.exists():  # in a clone; only a wheel has it in the package
+    MNIST_PATH = Path(__file__).parents[2] / "data" / MNIST_PATH.name
 MNIST_SCHEMA = Schema(
     784, Scaling("pixels"), tuple(range(10)), (1, 28, 28), handwriting=True, ground=0
 )

@@ -5,8 +5,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from importlib.metadata import version
+from importlib import import_module
 from typing import NamedTuple
+
+from dlt.engine.flags import user_flags, why_no_c_code
+
+_REINSTALL = "Install dlt again, with this Python: `python -m pip install .` in its clone."
 
 
 class Finding(NamedTuple):
@@ -16,17 +20,17 @@ class Finding(NamedTuple):
 
 
 def examine() -> Iterator[Finding]:
-    """Findings on Python, Theano, the device, the cache, the compiler and BLAS, in that order."""
-    supported = (3, 10) <= sys.version_info[:2] <= (3, 11) and version("numpy").startswith("1.")
-    yield Finding(
-        "python",
-        f"{platform.python_version()} with NumPy {version('numpy')}, at {sys.executable}",
-        None if supported else "Theano needs Python 3.10 or 3.11 and NumPy 1.26; run `make setup`.",
-    )
+    """Findings on Python, packages, Theano, the device, the cache, the compiler and BLAS."""
+    system = f"{platform.system()} {platform.machine()}"
+    yield Finding("python", f"{platform.python_version()} on {system}, at {sys.executable}")
+    yield from map(_package, ["numpy", "scipy", "numba"])
     try:
         from dlt.engine.device import describe_device
 
         import theano
+    except ImportError as error:
+        yield Finding("theano", f"cannot start: {error}", _REINSTALL)
+        return
     except Exception as error:  # a bad flag, cache or device can raise nearly anything
         remedy = "Check device, base_compiledir and the rest of THEANO_FLAGS and ~/.theanorc."
         yield Finding("theano", f"cannot start: {error}", remedy)
@@ -35,8 +39,15 @@ def examine() -> Iterator[Finding]:
     yield Finding("device", describe_device())
     yield _cache(theano.config.compiledir)
     yield (compiler := _compiler(theano.config.cxx))
-    if not compiler.remedy:
+    if theano.config.cxx and not compiler.remedy:
         yield _blas(theano.config.blas.ldflags)
+
+
+def _package(name: str) -> Finding:
+    try:
+        return Finding(name, import_module(name).__version__)
+    except (ImportError, OSError) as error:  # Numba refuses a NumPy that is newer than it knows
+        return Finding(name, f"cannot be imported: {error}", _REINSTALL)
 
 
 def _cache(folder: str) -> Finding:
@@ -55,9 +66,10 @@ def _cache(folder: str) -> Finding:
 
 
 def _compiler(command: str) -> Finding:
-    remedy = "Install g++ and Python's headers (Debian: apt install g++ python3-dev); unset cxx."
     if not command:
-        return Finding("compiler", "none, so Theano's own operations run in slow Python", remedy)
+        reason = why_no_c_code(user_flags()) or "there is no C++ compiler"
+        return Finding("compiler", f"not needed. Theano's own C code is off: {reason}")
+    remedy = "Repair that compiler, or do without it: THEANO_FLAGS=cxx="
     if failure := _try_compiling("#include <Python.h>", []):
         return Finding("compiler", f"{command}: {failure}", remedy)
     banner = subprocess.run([command, "--version"], capture_output=True, text=True).stdout

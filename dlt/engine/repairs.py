@@ -6,31 +6,30 @@ import sys
 import warnings
 from typing import Any
 
-import numpy as np
-
 
 def before_import() -> None:
-    vars(np).update(bool=bool, complex=complex)  # aliases that NumPy 1.24 removed
     if sys.version_info >= (3, 11):
         # Scan's C helper no longer compiles. Without it, scan uses its Python loop.
         sys.modules["theano.scan_module.scan_perform_ext"] = None  # type: ignore[assignment]
-    # These tell of a missing compiler; `after_import` says so once, with the remedy.
-    logging.getLogger("theano.configdefaults").setLevel(logging.ERROR)
+    # These tell of a missing compiler or BLAS, which dlt's kernels do without.
+    for name in ("theano.configdefaults", "theano.tensor.blas"):
+        logging.getLogger(name).setLevel(logging.ERROR)
 
 
 def after_import() -> None:
+    from dlt.engine import convolution, newer_numpy, pooling
+
     import theano
     from theano.gof.cmodule import GCC_compiler
 
     warnings.filterwarnings("ignore", category=DeprecationWarning, module=r"theano\.")
-    warnings.filterwarnings("ignore", message="pkg_resources is deprecated")
     logging.getLogger("theano.gof.compilelock").setLevel(logging.WARNING)
+    pooling.replace_python_code()
     if not theano.config.cxx:
-        print(
-            "dlt: Theano has no C++ compiler, so whatever dlt's own kernels do not cover runs "
-            "in slow Python. Install g++ to cure that.",
-            file=sys.stderr,
-        )
+        convolution.run_in_numpy()
+        linkers = theano.compile.mode.predefined_linkers
+        linkers.update(cvm=linkers["vm"], cvm_nogc=linkers["vm_nogc"])  # the same, in Python
+    newer_numpy.keep_theanos_meaning()
 
     compile_c = GCC_compiler.compile_str
 

@@ -8,7 +8,7 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
-from dlt.engine import flags
+from dlt.engine import flags, renamed
 from dlt.errors import DltError
 
 MODE = "dlt.kernels.mode"  # by name, because the engine lies beneath it
@@ -30,15 +30,37 @@ class _TheanoFinder:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name == "theano" else None
-        if spec and spec.origin:
-            spec.loader = _TheanoLoader(name, spec.origin)
+        if name.partition(".")[0] != "theano" and name != "pygpu.dtypes":
+            return None
+        if name in renamed.MODULES:
+            raise ImportError(renamed.advice(name), name=name)
+        spec = PathFinder.find_spec(name, _homes() if name == "theano" else path)
+        if spec and spec.origin and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = (_TheanoLoader if name == "theano" else _OldCodeLoader)(name, spec.origin)
         return spec
 
 
-class _TheanoLoader(SourceFileLoader):
+def _homes() -> list[str]:
+    """Where Theano may be. Installing dlt puts it in a folder of its own, beside the package."""
+    beside = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    return [*(os.path.join(folder, "dlt_theano") for folder in [beside, *sys.path]), *sys.path]
+
+
+class _OldCodeLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        from dlt.engine import gpu, repairs, scipy_on_demand
+        from dlt.engine import stand_ins
+
+        vars(module)["__builtins__"] = stand_ins.BUILTINS
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of its escape sequences
+            code = self.get_code(module.__name__)
+        exec(code, vars(module))  # type: ignore[arg-type]
+        renamed.explain_missing_names(module)
+
+
+class _TheanoLoader(_OldCodeLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        from dlt.engine import gpu, repairs
 
         repairs.before_import()
         user = flags.user_flags()
@@ -49,9 +71,10 @@ class _TheanoLoader(SourceFileLoader):
         given = os.environ.get("THEANO_FLAGS")
         os.environ["THEANO_FLAGS"] = f"{given or ''},{flags.flags_text(added)}"
         try:
-            with warnings.catch_warnings(), scipy_on_demand.stand_ins():
+            with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 super().exec_module(module)
+            _ = module.config.compiledir  # which is checked only when it is first read
         except ValueError as error:
             raise DltError(f"Theano refuses THEANO_FLAGS or .theanorc: {error}") from error
         finally:

@@ -5,6 +5,7 @@ other layer only the variables and layers inside it are described, so it cannot 
 """
 
 import functools
+import inspect
 import pkgutil
 from collections.abc import Iterator, Sequence
 from importlib import import_module
@@ -116,7 +117,7 @@ def _learns(value: Any) -> bool:
 
 
 def _declared(kind: type) -> list[str]:
-    annotated = [name for base in kind.__mro__ for name in vars(base).get("__annotations__", ())]
+    annotated = [name for base in kind.__mro__ for name in inspect.get_annotations(base)]
     return [*annotated, "params"]  # which a frozen layer has
 
 

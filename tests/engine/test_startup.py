@@ -5,10 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from dlt.engine.flags import why_no_c_code
+
 import theano
 import theano.tensor as T
 
 EXAMPLE = Path(__file__).parents[2] / ".theanorc.example"
+WITH_C = pytest.mark.skipif(not theano.config.cxx, reason="Theano's C code is off")
 SHOW = """
 import dlt, json, os, theano
 c = theano.config
@@ -19,7 +22,7 @@ print(json.dumps([c.floatX, c.blas.ldflags, c.gcc.cxxflags, os.environ["THEANO_F
 def test_the_defaults_are_float32_and_a_real_blas_and_the_example_keeps_them(python):
     floatX, ldflags, _, inherited = python("-c", SHOW, THEANORC=str(EXAMPLE)).json
     assert floatX == theano.config.floatX == "float32"
-    assert "openblas" in ldflags
+    assert ("openblas" in ldflags) == (not why_no_c_code({}))
     assert "blas" not in inherited
 
 
@@ -33,9 +36,10 @@ def test_the_users_theanorc_wins_and_its_compiler_flags_are_kept(python, tmp_pat
     floatX, _, cxxflags, _ = python("-c", SHOW, THEANORC="rc").json
     assert floatX == "float64"
     assert cxxflags.split()[0] == "-DMINE=1"
-    assert "-Dsgemm_=scipy_sgemm_" in cxxflags
+    assert "-Dsgemm_=scipy_sgemm_" in cxxflags or why_no_c_code({})
 
 
+@WITH_C
 def test_a_product_compiles_to_c_that_calls_blas():
     a, b = T.matrices("a", "b")
     product = theano.function([a, b], T.dot(a, b), mode="FAST_RUN")
@@ -59,20 +63,21 @@ print(theano.function([x], sums)([1, 2, 3]).tolist())
 
 @pytest.mark.parametrize(
     "kernels, options",
-    [("on", "logreg"), ("off", "logreg"), ("on", "lenet --filters 4,4 --hidden 16")],
+    [("on", "logreg"), ("off", "logreg"), ("off", "lenet --filters 2,2 --hidden 16")],
 )
-def test_training_runs_without_a_compiler_and_says_so(python, few_digits, kernels, options):
+def test_training_runs_without_a_compiler(python, few_digits, kernels, options):
     arguments = *options.split(), "--data", few_digits, "--learning-rate", 0.05, "--epochs", 4
     outcome = python(
         "-m", "dlt", "train", *arguments, "--json", "--no-plots", flags="cxx=", DLT_KERNELS=kernels
     )
     first, *_, last = outcome.json["history"]
     assert last["cost"] < first["cost"] - 0.05
-    assert outcome.err.count("Install g++") == 1
+    assert "g++" not in outcome.err
 
 
 def test_someone_who_imported_theano_first_is_told_what_to_do(python):
-    program = """
+    program = f"""
+import sys; sys.path.append({str(Path(theano.__file__).parents[1])!r})  # as if installed by itself
 try:
     import theano
 except Exception:
@@ -104,3 +109,29 @@ def test_a_flag_that_theano_refuses_is_named_without_a_traceback(python):
     run = python("-m", "dlt", "train", "logreg", flags="floatX=float31")
     assert run.status == 1
     assert "float31" in run.err and "THEANO_FLAGS" in run.err and "Traceback" not in run.err
+
+
+def test_a_home_folder_that_cannot_be_written_to_gets_a_private_cache_elsewhere(python, tmp_path):
+    def cache():
+        program = "import dlt, theano; print(theano.config.base_compiledir)"
+        program = "import os; os.environ['THEANO_FLAGS'] = 'cxx='; " + program
+        return Path(python("-c", program, HOME=home, TMPDIR=str(tmp_path)).out.strip())
+
+    (tmp_path / "file").touch()
+    home = str(tmp_path / "file" / "home")  # which stops root too
+    first = cache()
+    assert first.parent == tmp_path and cache() == first
+    first.chmod(0o777)
+    assert cache() != first
+
+
+def test_output_survives_any_code_page(python, tmp_path):
+    rows = [f"{i * 7 % 13}.5,{i % 5},{'猫' if i % 2 else 'пёс'}" for i in range(60)]
+    (tmp_path / "pets.csv").write_text("\n".join(["size,age,label", *rows]), "utf-8")
+    for command in [
+        "train logreg --data pets.csv --epochs 1 --no-plots --out run",
+        "predict run pets.csv",
+        "train --help",
+    ]:
+        outcome = python("-m", "dlt", *command.split(), PYTHONIOENCODING="cp437")
+        assert outcome.status == 0, outcome.err

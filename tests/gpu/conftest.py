@@ -10,8 +10,6 @@ import pytest
 
 from dlt.engine.device import on_cpu
 
-import theano
-
 ROOT = Path(__file__).parents[2]
 
 
@@ -40,8 +38,8 @@ def python():
 
 @pytest.fixture(scope="session")
 def cpu_flags():
-    """With a compile cache of its own, the CPU can work while the device does."""
-    return f"device=cpu,base_compiledir={theano.config.base_compiledir}/cpu"
+    """The CPU runs Theano's Python code, and so waits for no compiler."""
+    return "device=cpu,cxx="
 
 
 @pytest.fixture

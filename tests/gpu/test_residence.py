@@ -77,3 +77,12 @@ def test_divergence_stops_the_run():
 def test_the_device_is_reported():
     name = theano.gpuarray.get_context(None).devname.strip()
     assert device.describe_device() == f"{theano.config.device} ({name})"
+
+
+def test_explain_says_what_goes_back_to_the_host():
+    W, x = device.shared_floats(np.ones((3, 4))), theano.tensor.matrix()
+    function = theano.function([x], theano.tensor.sort(x.dot(W)), updates=[(W, 2 * W)])
+    parts = dlt.explain(function, np.ones((2, 3), x.dtype)).parts
+    places = {part.what.partition("{")[0]: part.place for part in parts}
+    assert (places["GpuDot22"], places["SortOp"]) == ("GPU", "host")
+    assert (W.get_value() == 1).all()
