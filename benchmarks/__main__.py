@@ -13,7 +13,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from benchmarks import tables
-from benchmarks.cases import CHAPTERS, PREDICTION, UNTUNED, Case
+from benchmarks.cases import CHAPTERS, PREDICTION, PROGRAMS, UNTUNED, Case
 from benchmarks.runner import CONTENDERS, PEER_STYLES, ContenderError, Runner
 
 
@@ -47,6 +47,7 @@ def all_tables(runner: Runner, contenders: list[str], smoke: bool) -> list[table
         "The chapters, per epoch of 50,000 rows": CHAPTERS,
         "Other data and settings, per epoch of 50,000 rows": UNTUNED,
         "Prediction, from a NumPy array to NumPy labels": PREDICTION,
+        "Programs on plain theano.function, per step": PROGRAMS,
     }
     found = [tables.race(title, sized(cases), runner, contenders) for title, cases in races.items()]
     found.append(tables.whole_command(runner, contenders))

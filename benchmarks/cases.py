@@ -1,6 +1,7 @@
 """What is timed: every case's model, data and recipe."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,7 @@ class Case:
     run by default. A da or rbm trains its last `hidden` layer, on top of the others.
     """
 
-    model: str  # classifier, lenet, da or rbm
+    model: str  # classifier, lenet, da, rbm, or one of the programs, with its sizes in `hidden`
     rate: float
     batch: int
     rows: int
@@ -66,6 +67,29 @@ UNTUNED = {
         second_layer, model="rbm", rate=0.01, gibbs_steps=1, batch=10, rows=1000
     ),
     "dbn-finetune": replace(stack, batch=10, rows=1_000),
+}
+
+
+def program(model: str, batch: int, steps: int, *sizes: int, **settings: Any) -> Case:
+    """One of `benchmarks.programs`, timed for each step."""
+    convolves = model in ("dropout-cnn", "vgg", "resnet")
+    case = Case(model, 0.003, batch, batch * steps, 4, batch, "random", sizes, tolerance=0.02)
+    return replace(case, jax="jit/2" if convolves else "jit/2 scan/2", **settings)
+
+
+MOMENTUM: dict[str, Any] = {"optimizer": "momentum"}
+DROPPING = MOMENTUM | {"tolerance": SAMPLED}
+PROGRAMS = {
+    "sgd-loop": program("sgd-loop", 20, 200, 784, 500, torch="eager/1"),
+    "dropout-mlp": program("dropout-mlp", 500, 10, 784, 800, 800, **DROPPING),
+    "dropout-cnn": program("dropout-cnn", 500, 3, 28, 32, 256, **DROPPING),
+    "vgg": program("vgg", 64, 3, 32, 32, 64, **MOMENTUM),
+    "resnet": program("resnet", 64, 3, 32, 16, 32, 64, **MOMENTUM),
+    "gru": program("gru", 32, 10, 50, 64, 128),
+    "lstm": program("lstm", 16, 10, 60, 5000, 128),
+    "vae": program("vae", 100, 30, 784, 400, 20, rate=0.001),
+    "attention": program("attention", 16, 10, 64, 128),
+    "factorisation": program("factorisation", 1024, 100, 6000, 4000, 32, torch="eager/1"),
 }
 
 

@@ -74,7 +74,7 @@ class Runner:
         if not self.all_variants:
             return getattr(case, contender).split()
         styles = PEER_STYLES[contender]
-        if case.predict or case.model == "lenet":
+        if case.predict or case.model in ("lenet", "dropout-cnn", "vgg", "resnet"):
             # Prediction has nothing to scan, and convolutions are many times slower in a scan.
             styles = [style for style in styles if style != "scan"]
         return [f"{style}/{threads}" for style in styles for threads in (1, 2)]

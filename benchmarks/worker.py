@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks import programs
 from benchmarks.cases import Case
 from benchmarks.inputs import initial_weights, rows_for
 
@@ -61,14 +62,24 @@ def run_peer(case: Case, x: np.ndarray, y: np.ndarray, peer: str, style: str) ->
     return seconds + last, cost + (before + penalty()) / 2
 
 
+def run_program(case: Case, framework: str, style: str) -> Passes:
+    """Train one of the programs that use nothing of dlt's but its mode."""
+    module = import_module(
+        f"benchmarks.programs.with_{'theano' if framework == 'dlt' else framework}"
+    )
+    epoch = module.epoch(case, programs.initial_weights(case), programs.minibatches(case), style)
+    return timed(epoch, case.epochs)
+
+
 def main(case: dict[str, Any], folder: str, framework: str, style: str) -> None:
     """Print the median seconds of the passes after the first, and the last cost or labels."""
     workload = Case(**case)
-    x, y = rows_for(workload, Path(folder))
-    if framework == "dlt":
-        seconds, answer = run_dlt(workload, x, y)
+    if workload.data == "random":
+        seconds, answer = run_program(workload, framework, style)
+    elif framework == "dlt":
+        seconds, answer = run_dlt(workload, *rows_for(workload, Path(folder)))
     else:
-        seconds, answer = run_peer(workload, x, y, framework, style)
+        seconds, answer = run_peer(workload, *rows_for(workload, Path(folder)), framework, style)
     print(json.dumps({"seconds": median(seconds[1:]), "answer": np.asarray(answer).tolist()}))
 
 
