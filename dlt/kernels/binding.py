@@ -11,7 +11,7 @@ import numpy as np
 from dlt.kernels.simd import Lanes, Pointer, Register, finish, loop, when
 from dlt.kernels.team import Order, lead
 
-OTHER_LAYOUT, OVERLAP = -1, -2  # why a run was refused
+REFUSED = -1
 
 # Positions, in words, within a Python object, a tuple, an array and a dtype.
 _TYPE = object.__basicsize__ // 8 - 1
@@ -118,15 +118,15 @@ def _data(arrays: Lanes, number: Lanes) -> Lanes:
 
 
 def _check(array: Pointer, guard: Guard, axes: Pointer) -> None:
-    finish(array[_TYPE].differs(guard.type), OTHER_LAYOUT)
+    finish(array[_TYPE].differs(guard.type), REFUSED)
     letters = Pointer.at(array[_DTYPE], "int64")[_DTYPE_LETTERS] & 0xFFFFFF
     wrong = letters.differs(guard.dtype) | (array[_NDIM] & 0xFFFF).differs(guard.ndim)
     wrong |= (array[_FLAGS] & guard.flags).differs(guard.flags)
-    finish(wrong | (array[_DATA] & guard.misaligned).differs(0), OTHER_LAYOUT)
+    finish(wrong | (array[_DATA] & guard.misaligned).differs(0), REFUSED)
     shape, strides = (Pointer.at(array[field], "int64") for field in (_SHAPE, _STRIDES))
     with loop(0, guard.ndim) as axis:
         wrong = shape[axis].differs(axes[axis]) | strides[axis].differs(axes[guard.ndim + axis])
-        finish(wrong, OTHER_LAYOUT)
+        finish(wrong, REFUSED)
 
 
 def _check_overlap(arrays: Lanes, guards: Rows, number: Lanes) -> None:
@@ -137,4 +137,4 @@ def _check_overlap(arrays: Lanes, guards: Rows, number: Lanes) -> None:
         written = ((own.flags | other.flags) & _WRITEABLE).differs(0)
         meet = (gap + other.low < own.high) & (own.low < gap + other.high)
         filled = (own.high > 0) & (other.high > 0)
-        finish(written & meet & filled & other_number.differs(number), OVERLAP)
+        finish(written & meet & filled & other_number.differs(number), REFUSED)

@@ -5,13 +5,13 @@ Images are worked on with their channels last. A transposed convolution is the i
 
 import itertools
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dlt.kernels.convolution_kernel import LONGEST_RUN, Offsets, gathered_product_kernel
-from dlt.kernels.formula import copy, fill, sum_rows, with_contiguous_rows
+from dlt.kernels.formula import add_to, copy, fill, sum_rows, with_contiguous_rows
 from dlt.kernels.plan import Plan, Unsupported, cut, emits, strides, task_count
 from dlt.kernels.product import matrix
 from dlt.kernels.product_kernels import Cuts, Size, Tile
@@ -22,6 +22,8 @@ import theano
 from theano.tensor.nnet import abstract_conv
 
 MOST_PARTS = 16  # fixed, because the parts of a gradient are summed and rounding follows the cuts
+TALLEST = 8  # rows of a tile, each of which takes one of the few general registers
+MANY_IMAGES = 8  # that repay a call for each pixel near the border
 
 Margins = Sequence[tuple[int, int]]  # before and after, for each axis of an image
 
@@ -81,7 +83,7 @@ def _multiply(
     needed = math.ceil(n / lanes)
     widths = range(min(needed, REGISTERS // 8), 0, -1)
     vectors = min(widths, key=lambda width: math.ceil(needed / width) * (width + 1))
-    tile = Tile(min(10, 3 * REGISTERS // 4 // vectors), vectors * lanes)
+    tile = Tile(min(TALLEST, 3 * REGISTERS // 4 // vectors), vectors * lanes)
     cycles = m * (depth / 2 + 2) * needed
     terms, parts = cut(depth, out.size // (m * n))
     share, down = cut(m, task_count(cycles) // parts, tile.height)
@@ -203,48 +205,102 @@ def _image_gradient(
     geometry = _Geometry(op, (len(gradient), filters.shape[1], *sizes), filters.shape)
     if gradient.shape != geometry.maps:
         raise Unsupported
+    maps, filters = channels_last(gradient), geometry.in_order(filters).swapaxes(-1, -2)
+    if 2 * filters.shape[-1] <= vector_length(filters.dtype):
+        return [channels_first(_scattered(plan, geometry, maps, filters, sizes))]
+
     axes = zip(
         sizes, geometry.window, geometry.margins, op.subsample, op.filter_dilation, strict=True
     )
-    phases = [[_Phase(first, *axis) for first in range(min(axis[0], axis[3]))] for axis in axes]
-    margins = [
-        (max(0, *(-phase.start for phase in own)), max(0, *(phase.stop - size for phase in own)))
-        for own, size in zip(phases, gradient.shape[2:], strict=True)
+    stretches = [
+        _stretches(_phases(*axis), size, len(maps) >= MANY_IMAGES)
+        for axis, size in zip(axes, maps.shape[1:-1], strict=True)
     ]
-    maps = padded(plan, channels_last(gradient), margins)
-    out = plan.empty((len(gradient), *sizes, filters.shape[1]), filters.dtype)
-    for phase in itertools.product(*phases):
-        pixels = out[(slice(None), *(axis.pixels for axis in phase))]
-        taps = geometry.in_order(filters)[tuple(axis.taps for axis in phase)].swapaxes(-1, -2)
-        if not taps.size:
+    margins = [
+        (max(0, *(-s.start for s in own)), max(0, *(s.stop() - size for s in own)))
+        for own, size in zip(stretches, maps.shape[1:-1], strict=True)
+    ]
+    maps = padded(plan, maps, margins)
+    out = plan.empty((len(maps), *sizes, filters.shape[-1]), filters.dtype)
+    for box in itertools.product(*stretches):
+        pixels = out[(slice(None), *(_as_slice(axis.pixels) for axis in box))]
+        if not all(axis.taps for axis in box):
             fill(plan, pixels, 0)
             continue
-        corner = (slice(axis.start + m[0], None) for axis, m in zip(phase, margins, strict=True))
-        gaps = [axis.dilation for axis in phase]
-        _correlate(plan, maps[(slice(None), *corner)], taps, [1] * len(phase), gaps, pixels)
+        taps = filters[tuple(_as_slice(axis.taps) for axis in box)]
+        corner = (slice(axis.start + m[0], None) for axis, m in zip(box, margins, strict=True))
+        gaps = [axis.dilation for axis in box]
+        _correlate(plan, maps[(slice(None), *corner)], taps, [1] * len(box), gaps, pixels)
     return [channels_first(out)]
 
 
-class _Phase:
-    """Along one axis, the `pixels` from `first` on, and the `taps` that reach them, last first.
+def _scattered(
+    plan: Plan, geometry: _Geometry, maps: np.ndarray, filters: np.ndarray, sizes: list[int]
+) -> np.ndarray:
+    """The gradient of images whose few channels would leave lanes idle: all taps in one product."""
+    op, ones = geometry.op, [1] * len(sizes)
+    as_columns = np.moveaxis(filters, -2, 0)
+    as_columns = reshaped(plan, as_columns, (*ones, len(as_columns), as_columns[0].size))
+    patches = plan.empty((*maps.shape[:-1], as_columns.shape[-1]), maps.dtype)
+    _correlate(plan, maps, as_columns, ones, ones, patches)
+    patches = reshaped(plan, patches, (*maps.shape[:-1], *geometry.window, filters.shape[-1]))
+    full = [size + sum(pair) for size, pair in zip(sizes, geometry.margins, strict=True)]
+    fill(plan, out := plan.empty((len(maps), *full, filters.shape[-1]), maps.dtype), 0)
+    for tap in np.ndindex(*geometry.window):
+        first = np.multiply(tap, op.filter_dilation)
+        reached = map(
+            slice, first, first + np.multiply(maps.shape[1:-1], op.subsample), op.subsample
+        )
+        add_to(plan, out[(slice(None), *reached)], patches[(..., *tap, slice(None))])
+    inside = (slice(m[0], m[0] + size) for m, size in zip(geometry.margins, sizes, strict=True))
+    return out[(slice(None), *inside)]
 
-    They take their gradient from the maps between `start` and `stop`.
+
+class _Stretch(NamedTuple):
+    """Along one axis, `pixels` that the same `taps` reach.
+
+    The first pixel gets its gradient from the maps at `start` and at every `dilation` after it.
     """
 
-    def __init__(
-        self,
-        first: int,
-        size: int,
-        window: int,
-        margin: tuple[int, int],
-        stride: int,
-        dilation: int,
-    ) -> None:
-        self.pixels = slice(first, None, stride)
-        self.dilation = dilation // math.gcd(stride, dilation)
-        self.taps, self.start, self.stop = slice(0), 0, 0
+    pixels: range
+    taps: range
+    start: int
+    dilation: int
+
+    def stop(self) -> int:
+        return self.start + (len(self.taps) - 1) * self.dilation + len(self.pixels)
+
+
+def _phases(
+    size: int, window: int, margin: tuple[int, int], stride: int, dilation: int
+) -> Iterator[_Stretch]:
+    common = math.gcd(stride, dilation)
+    for first in range(min(size, stride)):
         gaps = {tap: first + margin[0] - tap * dilation for tap in range(window)}
-        if taps := [tap for tap, gap in gaps.items() if gap % stride == 0]:
-            self.taps = slice(taps[-1], None, -(stride // math.gcd(stride, dilation)))
-            self.start = gaps[taps[-1]] // stride
-            self.stop = gaps[taps[0]] // stride + len(range(first, size, stride))
+        last = max((tap for tap, gap in gaps.items() if gap % stride == 0), default=-1)
+        taps = range(last, -1, -(stride // common))
+        yield _Stretch(
+            range(first, size, stride), taps, gaps.get(last, 0) // stride, dilation // common
+        )
+
+
+def _stretches(phases: Iterable[_Stretch], size: int, may_split: bool) -> list[_Stretch]:
+    """`phases`, or if many of their taps would fall outside maps of that `size`, parts of them."""
+    whole, parts = list(phases), []
+    for pixels, taps, start, dilation in whole:
+        inside = [
+            [i for i in range(len(taps)) if 0 <= start + j + i * dilation < size]
+            for j in range(len(pixels))
+        ]
+        j = 0
+        for used, run in itertools.groupby(inside):
+            count, first = len(list(run)), min(used, default=0)
+            own = pixels[j : j + count], taps[first : first + len(used)]
+            parts.append(_Stretch(*own, (start + j + first * dilation) * bool(used), dilation))
+            j += count
+    work = [sum(len(s.pixels) * len(s.taps) for s in each) for each in (whole, parts)]
+    return parts if may_split and work[0] > 1.15 * work[1] and len(parts) <= 12 else whole
+
+
+def _as_slice(numbers: range) -> slice:
+    return slice(numbers.start, numbers.stop if numbers.stop >= 0 else None, numbers.step)

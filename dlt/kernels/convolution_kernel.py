@@ -70,7 +70,7 @@ def gathered_product_kernel(
             numbers = [least(i + row, bottom - first - 1) for row in range(tile.height)]
             a_rows = [origin + a_offsets[number] for number in numbers]
             sums = [[Register(constant(0, out.dtype, lanes)) for _ in vectors] for _ in numbers]
-            with loop(0, least(run, stop - k)) as term:
+            with loop(0, least(run, stop - k), rolled=True) as term:
                 b_row, offset = b.start + (k + term) * b.row + j, terms[term]
                 b_k = [(b_row + at).load(lanes, m) for at, m in zip(vectors, masks, strict=True)]
                 for a_row, row_sums in zip(a_rows, sums, strict=True):

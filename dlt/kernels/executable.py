@@ -19,6 +19,7 @@ from dlt.kernels.rewrites import Program
 from dlt.kernels.team import Call, Order, the_team
 
 WORTH_WAKING = 200_000  # cycles of shared work that repay waking the other threads
+CYCLES_BETWEEN_SIGNALS = 2e8  # Ctrl-C is only noticed in Python
 FIRST, STOP, REPEATS, THREADS, BOARD = range(len(Order._fields))
 
 
@@ -39,8 +40,8 @@ class Executable:
             if number not in targets or not same_view(value, targets[number]):
                 self.fresh[number] = value.shape, value.dtype
                 sources.append(_own_array(plan, value))
-        self.cycles, self._shared_cycles = plan.cycles, plan.shared_cycles
-        self.failures = plan.failures
+        self._cycles, self._shared_cycles = plan.cycles, plan.shared_cycles
+        self._failures = plan.failures
         self._spans = _spans(plan)
 
         offsets, self.arena_bytes = _arrange(plan)
@@ -68,8 +69,17 @@ class Executable:
     def use_arena(self, address: int) -> None:
         self._slots[:-1], self._slots[-1] = 0, address  # so that all is checked and patched anew
 
-    def run(self, arrays: tuple[np.ndarray, ...], repeats: int) -> int:
-        """Zero, a failure's number from 1, or why `arrays` were refused."""
+    def steps_at_once(self, wanted: int) -> int:
+        return min(wanted, 1 + int(CYCLES_BETWEEN_SIGNALS / (self._cycles + 1)))
+
+    def run(self, arrays: tuple[np.ndarray, ...], repeats: int) -> bool:
+        """False if it did nothing, because `arrays` have another layout or overlap."""
+        status = self._status(arrays, repeats)
+        if status > 0:
+            raise self._failures[status - 1]()
+        return status == 0
+
+    def _status(self, arrays: tuple[np.ndarray, ...], repeats: int) -> int:
         order = self._order
         order[REPEATS] = repeats
         if self._shared_cycles * repeats <= WORTH_WAKING:
@@ -86,19 +96,19 @@ class Executable:
             team.dismiss()
             team.lock.release()
 
-    def run_timed(self, arrays: tuple[np.ndarray, ...], seconds: Counter[str]) -> int:
+    def run_timed(self, arrays: tuple[np.ndarray, ...], seconds: Counter[str]) -> bool:
         """Run once, and add the time of each kind of operation to `seconds`."""
-        order, status = self._order, 0
+        order = self._order
         whole = order[FIRST], order[STOP]
         try:
             for label, order[FIRST], order[STOP] in self._spans:
                 start = time.perf_counter()
-                if status := self.run(arrays, 1):
-                    break
+                if not self.run(arrays, 1):
+                    return False
                 seconds[label] += time.perf_counter() - start  # type: ignore[assignment]
         finally:
             order[FIRST], order[STOP] = whole
-        return status
+        return True
 
 
 def _own_array(plan: Plan, value: np.ndarray) -> np.ndarray:

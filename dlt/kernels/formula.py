@@ -16,6 +16,7 @@ import theano
 from theano.tensor.elemwise import CAReduce, Elemwise
 
 MOST_STEPS = 48
+MOST_REPEATED_STEPS = 5
 LARGE_REDUCTION = 2**15
 SHORT_ROW = 4096
 
@@ -69,8 +70,46 @@ def is_formula(node: theano.Apply) -> bool:
     return plain and real and _operation(node) in REDUCTIONS or _is_elementwise(node)
 
 
-def fuse(node: theano.Apply, static: set[Tensor]) -> Tensor | None:
-    """A `Formula` for `node` and the elementwise nodes that feed nothing else."""
+def never_stored(order: list[theano.Apply]) -> set[Tensor]:
+    """The elementwise values that formulas work out as they go.
+
+    These have one reader, or like x − mean are a few quick steps from one array.
+    """
+    private = {
+        node.outputs[0]
+        for node in filter(_is_elementwise, order)
+        if len(readers := {client for client, _ in node.outputs[0].clients}) == 1
+        and "output" not in readers
+    }
+    origins: dict[Tensor, tuple[Tensor, int]] = {}  # that array, and the number of steps
+    for node in order:
+        result = node.outputs[0]
+        if not _is_elementwise(node) or _operation(node) in maths.FUNCTIONS or result.ndim < 3:
+            continue  # smaller arrays are as a rule still in the cache
+        operands = [v for v in node.inputs if v.broadcastable == result.broadcastable]
+        if any(v in private and v not in origins for v in operands):
+            continue  # all that leads up to it would be repeated too
+        full = [origins.get(v, (v, 0)) for v in operands]
+        steps = 1 + max((count for _, count in full), default=0)
+        if (
+            len({array for array, _ in full}) == 1
+            and steps <= MOST_REPEATED_STEPS
+            and all(
+                client != "output"
+                and is_formula(client)
+                and (
+                    isinstance(client.op, CAReduce)
+                    or client.outputs[0].broadcastable == result.broadcastable
+                )
+                for client, _ in result.clients
+            )
+        ):
+            origins[result] = full[0][0], steps
+    return private | set(origins)
+
+
+def fuse(node: theano.Apply, static: set[Tensor], absorbed: set[Tensor]) -> Tensor | None:
+    """A `Formula` for `node`, and for what leads up to it of the values that are `absorbed`."""
     if not is_formula(node):
         return None
     reduces = isinstance(node.op, CAReduce)
@@ -82,14 +121,11 @@ def fuse(node: theano.Apply, static: set[Tensor]) -> Tensor | None:
     def visit(variable: Tensor) -> None:
         if variable in inputs or variable in fused:
             return
-        private = len({client for client, _ in variable.clients}) == 1
         # A broadcast operand is cheaper to compute once, on its own.
         if variable is result or (
-            private
-            and _is_elementwise(variable.owner)
+            variable in absorbed
             and variable not in static
             and variable.broadcastable == top.broadcastable
-            and variable.clients[0][0] != "output"
             and len(fused) < MOST_STEPS
         ):
             for operand in variable.owner.inputs:

@@ -38,7 +38,7 @@ def lower(
     for position, node in enumerate(program.nodes):
         inputs = [value_of(variable) for variable in node.inputs]
         if node.outputs[0] in program.static:
-            define(node.outputs, _evaluate(node, inputs))
+            define(node.outputs, _evaluate(program, node, inputs))
         else:
             # A call that fails must leave the shared variables as they were.
             safe = position >= program.safe_from
@@ -74,17 +74,21 @@ def _deliver(
     return outputs
 
 
-def _evaluate(node: theano.Apply, inputs: list[np.ndarray]) -> list[np.ndarray]:
+def _evaluate(program: Program, node: theano.Apply, inputs: list[np.ndarray]) -> list[np.ndarray]:
     """Compute a node that depends only on constants and shapes, with Theano's Python code."""
-    storage = {
-        variable: [value if isinstance(variable.type, theano.tensor.TensorType) else value[()]]
-        for variable, value in zip(node.inputs, inputs, strict=True)
-    }
-    storage |= {variable: [None] for variable in node.outputs}
-    computed = {variable: [False] for variable in storage}
+    if node not in program.thunks:
+        cells = {variable: [None] for variable in (*node.inputs, *node.outputs)}
+        computed = {variable: [False] for variable in cells}
+        program.thunks[node] = node.op.make_thunk(node, cells, computed, [], impl="py")
+    thunk = program.thunks[node]
     try:
+        for cell, variable, value in zip(thunk.inputs, node.inputs, inputs, strict=True):
+            cell[0] = value if isinstance(variable.type, theano.tensor.TensorType) else value[()]
         with np.errstate(all="ignore", divide="raise"):
-            node.op.make_thunk(node, storage, computed, [], impl="py")()
+            thunk()
+        return [np.asarray(thunk.outputs[0][0], node.outputs[0].dtype)]
     except Exception as error:  # Theano will raise it in its own words
         raise Unsupported from error
-    return [np.asarray(storage[variable][0], variable.dtype) for variable in node.outputs]
+    finally:
+        for cell in (*thunk.inputs, *thunk.outputs):
+            cell[0] = None

@@ -7,11 +7,11 @@ from functools import reduce
 
 import numpy as np
 
-from dlt.kernels.simd import Lanes, call, constant, join, where
+from dlt.kernels.simd import Lanes, Register, call, constant, join, when, where
 
 LN2_HIGH = 0.693145751953125  # so few bits that its multiples are exact
 LN2_LOW = 1.4286068203094173e-06
-FROM_THE_C_LIBRARY = ["Pow", "Sin", "Cos", "Tan", "Sinh", "Cosh", "Log2", "Log10", "Erf", "Erfc"]
+FROM_THE_C_LIBRARY = ["Pow", "Tan", "Sinh", "Cosh", "Log2", "Log10", "Erf", "Erfc"]
 
 
 def _polynomial(x: Lanes, coefficients: list[float]) -> Lanes:
@@ -108,6 +108,26 @@ def _from_c_library(name: str) -> Callable[..., Lanes]:
     return lane_by_lane
 
 
+def _sine(name: str, quarter_turns: int) -> Callable[[Lanes], Lanes]:
+    """Worked out in float64. What is large, or needs more digits than that, goes to C's."""
+    from_c = _from_c_library(name)
+
+    def sine(x: Lanes) -> Lanes:
+        if x.dtype != "float32":
+            return from_c(x)
+        wide = x.astype("float64")
+        turns = wide.times_plus(1 / math.pi, quarter_turns / 2).apply("rint")
+        r = (turns - quarter_turns / 2).times_plus(-math.pi, wide)
+        series = [(-1) ** k / math.factorial(2 * k + 1) for k in range(7)]
+        value = (r * _polynomial(r * r, series)).astype(x.dtype)
+        result = Register(where((turns.astype("int32") & 1).equals(0), value, -value))
+        with when((~(x.apply("fabs") < 100)).count() > 0):
+            result.set(where(x.apply("fabs") < 100, result.get(), from_c(x)))
+        return result.get()
+
+    return sine
+
+
 def add(a: Lanes, b: Lanes) -> Lanes:
     return a | b if a.dtype.kind == "b" else a + b
 
@@ -178,6 +198,8 @@ FUNCTIONS: dict[str, Callable[..., Lanes]] = {
     "Tanh": tanh,
     "ScalarSigmoid": sigmoid,
     "ScalarSoftplus": softplus,
+    "Sin": _sine("sin", 0),
+    "Cos": _sine("cos", 1),
     "Log1p": log1p,
     "Expm1": expm1,
     **{name: _from_c_library(name.lower()) for name in FROM_THE_C_LIBRARY},

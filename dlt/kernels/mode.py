@@ -90,12 +90,15 @@ class KernelMode(theano.Mode):
         return theano.compile.optdb.query(query.excluding(*LEFT_TO_THE_LINKER).register(*shapes))
 
     def function_maker(self, inputs: Any, outputs: Any, mode: Any, **options: Any) -> Any:
-        if options.get("profile") or options.get("accept_inplace"):
-            mode = theano.Mode(theano.config.linker, self.provided_optimizer)
         with compiling:
-            maker = FunctionMaker(inputs, outputs, mode, **options)
-        maker.linker.query = self.provided_optimizer
-        return maker
+            if not options.get("profile"):
+                maker = FunctionMaker(inputs, outputs, mode, **options)
+                maker.linker.query = self.provided_optimizer
+                if not any(getattr(n.op, "destroy_map", None) for n in maker.fgraph.apply_nodes):
+                    return maker
+            # Only Theano can profile, or honour operations that the user put in place.
+            own = theano.Mode(theano.config.linker, self.provided_optimizer)
+            return FunctionMaker(inputs, outputs, own, **options)
 
 
 def default_mode() -> KernelMode:
@@ -112,7 +115,7 @@ def install() -> None:
     theanos_mode, get_value = theano.compile.get_mode, theano.compile.SharedVariable.get_value
 
     def get_mode(orig_string: Any) -> Any:
-        ours = orig_string is None and kernels_enabled()
+        ours = orig_string in (None, "Mode") and kernels_enabled()
         return default_mode() if ours else theanos_mode(orig_string)
 
     def lend_value(self: Any, borrow: bool = False, return_internal_type: bool = False) -> Any:

@@ -17,7 +17,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba.core.codegen import JITCPUCodegen
 from numba.core.compiler_lock import global_compiler_lock
 
@@ -32,10 +32,8 @@ Arguments = dict[str, Any]
 
 class _Codegen(JITCPUCodegen):
     def _pass_builder(self, **settings: Any) -> Any:
-        # Kernels are vectorised and unrolled as they are traced, and compile sooner without this.
-        options = binding.create_pipeline_tuning_options(speed_level=settings.get("opt", 2))
-        options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
-        return binding.create_pass_builder(self._tm, options)
+        # Kernels are vectorised as they are traced, and compile sooner without this.
+        return super()._pass_builder(**settings | {"loop_vectorize": False})
 
 
 @functools.cache

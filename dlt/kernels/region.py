@@ -10,7 +10,6 @@ import numpy as np
 
 from dlt.engine.device import Tensor
 from dlt.engine.locks import compiling
-from dlt.kernels.binding import OVERLAP
 from dlt.kernels.executable import Executable
 from dlt.kernels.layout import Memory, is_moved, moved, settle
 from dlt.kernels.plan import Unsupported
@@ -21,7 +20,6 @@ import theano
 MOST_PLANS = 4096
 PLAN_BYTES = 2**26  # what the plans of one region may keep, in tables and constants
 IDLE_ARENA_BYTES = 2**28
-CYCLES_BETWEEN_SIGNALS = 2e8  # Ctrl-C is only noticed in Python
 WORTH_MOVING = 8  # steps
 
 Cell = list[Any]  # where Theano keeps a variable's value
@@ -98,23 +96,37 @@ class Runner:
         """Apply the updates, and return the other outputs."""
         if (executable := self._latest) and self.seconds is None:
             fresh = [np.empty(*form) for form in executable.fresh.values()]
-            status = executable.run((*map(_content, self._cells), *fresh), 1)
-            if status == 0:
+            if self._run_latest(executable, fresh, 1):
                 return fresh
-            if status > 0:
-                raise executable.failures[status - 1]()
         return self._run(1)[0]
 
     def repeat(self, count: int) -> None:
         """Apply the updates `count` times."""
-        while count:
+        while count > 0:
+            self._settle(insist=count >= WORTH_MOVING)
+            if (executable := self._latest) and not executable.fresh:
+                steps = executable.steps_at_once(count)
+                if self._run_latest(executable, [], steps):
+                    count -= steps
+                    continue
             count -= self._run(count)[1]
+
+    def _run_latest(self, executable: Executable, fresh: list[np.ndarray], steps: int) -> bool:
+        arrays = (*map(_content, self._cells), *fresh)
+        if not executable.run(arrays, steps):
+            return False
+        for place in self.region.updates.values():  # another thread may have had one unpadded
+            self._cells[place][0] = arrays[place]
+        return True
+
+    def _settle(self, insist: bool = False) -> None:
+        for cell in self._movable:
+            settle(cell, insist)
 
     def _run(self, wanted: int) -> tuple[list[np.ndarray], int]:
         """Take at least one of the `wanted` steps, and say how many it was."""
         self._latest = None
-        for cell in self._movable:
-            settle(cell, insist=wanted >= WORTH_MOVING)
+        self._settle()
         for cell in self._targets:
             if not _can_take_updates(cell[0]):
                 cell[0] = moved(np.asarray(cell[0]))
@@ -132,17 +144,13 @@ class Runner:
         executable.use_arena(self._arena.address)
         results = {number: np.empty(*form) for number, form in executable.fresh.items()}
         keeps_shapes = results.keys().isdisjoint(self.region.updates)
-        steps = min(wanted, 1 + int(CYCLES_BETWEEN_SIGNALS / (executable.cycles + 1)))
-        steps = steps if keeps_shapes else 1
+        steps = executable.steps_at_once(wanted) if keeps_shapes else 1
         if self.seconds is None:
-            status = executable.run((*arrays, *results.values()), steps)
+            ran = executable.run((*arrays, *results.values()), steps)
         else:
-            status = executable.run_timed((*arrays, *results.values()), self.seconds)
-        if status == OVERLAP:
+            ran = executable.run_timed((*arrays, *results.values()), self.seconds)
+        if not ran:  # the layout is right, so what it writes overlaps another array
             return self._run_on(self._separated(arrays), 1)
-        assert status >= 0
-        if status:
-            raise executable.failures[status - 1]()
         self._latest = executable if keeps_shapes else None
         written = {number: arrays[place] for number, place in self.region.updates.items()}
         return self._hand_out(written | results), steps
@@ -164,10 +172,12 @@ class Runner:
         return known[key]
 
     def _separated(self, arrays: list[np.ndarray]) -> list[np.ndarray]:
+        before = list(arrays)
         for place in self.region.updates.values():
             others = arrays[:place] + arrays[place + 1 :]
             if any(np.may_share_memory(arrays[place], other) for other in others):
                 arrays[place] = moved(arrays[place])
+        assert any(map(operator.is_not, before, arrays))
         return arrays
 
     def _hand_out(self, results: dict[int, np.ndarray]) -> list[np.ndarray]:

@@ -2,12 +2,12 @@
 
 import heapq
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from dlt.engine.device import Tensor
 from dlt.kernels.expansions import expand
-from dlt.kernels.formula import fuse
+from dlt.kernels.formula import fuse, never_stored
 from dlt.kernels.indexing import Take
 from dlt.kernels.plan import RULES
 from dlt.kernels.pooled_convolution import fuse_convolution
@@ -30,6 +30,7 @@ class Program:
     destinations: dict[Tensor, int]  # results that are best written where that output belongs
     safe_from: int  # the position from which no node can fail
     only_indexed: set[int]  # sources of which just some rows are read
+    thunks: dict[theano.Apply, Any] = field(default_factory=dict)  # for the static nodes
 
 
 def rewrite(
@@ -45,7 +46,8 @@ def rewrite(
         _apply(rule, fgraph, static)
         MergeOptimizer().optimize(fgraph)
     static = static_values(fgraph.toposort(), given)
-    _apply(lambda node: _listed(fuse(node, static)), fgraph, static)
+    absorbed = never_stored(fgraph.toposort())
+    _apply(lambda node: _listed(fuse(node, static, absorbed)), fgraph, static)
 
     order = fgraph.toposort()
     fallible = {n for n in order if n.outputs[0] not in static and RULES[type(n.op)].may_fail}

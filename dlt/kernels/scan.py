@@ -10,7 +10,7 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels.formula import copy, fill
 from dlt.kernels.lowering import lower
-from dlt.kernels.plan import Cursor, Loop, Plan, Unsupported, buffer_of, emits
+from dlt.kernels.plan import Cursor, Loop, Plan, Unsupported, buffer_of, emits, strides
 from dlt.kernels.rewrites import Program, rewrite
 from dlt.kernels.simd import Lanes, Pointer, finish, loop
 from dlt.kernels.static import is_array, static_values
@@ -136,6 +136,7 @@ def _scan(
     # A history is a ring, whose present step starts out just after its initial values.
     histories = list(map(own, histories))
     carried = [copy(plan, array)[None] for array in carried]
+    fixed = [copy(plan, x) if _is_transposed(x) and steps > 4 else x for x in fixed]
     nows = [-tap for tap in op.mintaps]
     memo, stepper = plan.memo, _Stepper(plan, steps)
 
@@ -159,6 +160,11 @@ def _scan(
     for number in range(op.n_mit_mot, len(histories)):
         histories[number] = _unwound(plan, histories[number], nows[number] + steps)
     return [*histories, *(array[0, ...] for array in carried)]
+
+
+def _is_transposed(array: np.ndarray) -> bool:
+    """Products are faster on contiguous rows, and all the steps share the cost of a copy."""
+    return array.ndim == 2 and strides(array)[0] == 1 and strides(array)[1] > 1
 
 
 def _unwound(plan: Plan, ring: np.ndarray, filled: int) -> np.ndarray:

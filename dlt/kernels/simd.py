@@ -316,10 +316,18 @@ class Register:
 
 
 @contextmanager
-def loop(start: Any, stop: Any, step: Any = 1) -> Iterator[Lanes]:
+def loop(start: Any, stop: Any, step: Any = 1, rolled: bool = False) -> Iterator[Lanes]:
+    """If `rolled`, the compiler may not unroll it, which takes registers from the body."""
     bounds = [word(bound).value for bound in (start, stop, step)]
     with cgutils.for_range_slice(builder(), *bounds) as (index, _):
         yield Lanes(index, "int64")
+        last = builder().block
+    if rolled:
+        module = builder().module
+        hint = module.add_metadata(["llvm.loop.unroll.disable"])
+        identity = ir.MDValue(module, [], str(len(module.metadata)))
+        identity.operands = (identity, hint)  # LLVM knows a loop by a node that lists itself
+        last.terminator.set_metadata("llvm.loop", identity)
 
 
 @contextmanager

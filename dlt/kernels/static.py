@@ -30,6 +30,7 @@ def static_values(nodes: Iterable[theano.Apply], given: Iterable[Any] = ()) -> s
             known = is_array(node.inputs[0])
         else:
             known = isinstance(node.op, SHAPE_ARITHMETIC) and static.issuperset(node.inputs)
+            known &= len(node.outputs) == 1
             known &= all(getattr(v, "dtype", "") in DTYPES for v in (*node.inputs, *node.outputs))
         if known:
             static.update(node.outputs)

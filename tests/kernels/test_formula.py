@@ -21,6 +21,8 @@ def test_functions_are_accurate_over_the_whole_range(on_kernels, rng, dtype):
         T.tanh: np.tanh,
         T.log1p: np.log1p,
         T.expm1: np.expm1,
+        T.sin: np.sin,
+        T.cos: np.cos,
         T.sqrt: np.sqrt,
         T.nnet.sigmoid: expit,
         T.nnet.softplus: lambda a: np.logaddexp(0, a),

@@ -15,6 +15,7 @@ from dlt.kernels import region
 import theano
 import theano.tensor as T
 from theano.ifelse import ifelse
+from theano.tensor.inplace import add_inplace
 
 
 @pytest.fixture(autouse=True)
@@ -68,6 +69,15 @@ def test_explain_takes_a_function_in_any_mode():
     assert set(places(function, ones(3))) == {"Theano Python"}
     with pytest.raises(dlt.DltError, match="theano.function"):
         dlt.explain(print)
+
+
+def test_operations_that_the_user_put_in_place_are_honoured():
+    x = T.fvector()
+    doubled = add_inplace(x, np.float32(1))
+    with theano.change_flags(cxx=""):
+        function = theano.function([theano.In(x, mutable=True)], doubled, accept_inplace=True)
+    function(given := ones(3))
+    assert (given == 2).all()
 
 
 def test_random_streams_keep_their_numbers():
