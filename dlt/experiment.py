@@ -60,6 +60,9 @@ class Experiment:
             raise DltError(
                 f"{data.name} has classes; load it with --data and --regression, or regression=True"
             )
+        if recipe.for_tables and data.image_shape is None and data.schema.scaling.kind == "none":
+            # The loader leaves rows within [0, 1] alone, however little they vary.
+            settings = {"standardise": True, **settings}
         self.chapter, self.data = chapter, data
         self.settings, self.notes = choose_settings(
             chapter, settings, len(data.train), data.n_classes, data.image_shape is None

@@ -44,7 +44,7 @@ def logreg(s: Settings, data: "Dataset") -> Plan:
 @chapter(
     "mlp", "multilayer perceptron",
     SUPERVISED | dict(
-        hidden=[500], activation="tanh", dropout=None, regression=None, seed=1234,
+        hidden=[500], activation="tanh", dropout=None, regression=None, standardise=None, seed=1234,
         learning_rate=0.01, batch_size=20, epochs=1000, patience=10000, l2=0.0001,
     ),
     OF_LABELS,
@@ -55,9 +55,11 @@ def mlp(s: Settings, data: "Dataset") -> Plan:
     from dlt.models.regression import MLPRegression
 
     units = s["activation"], s["seed"], s["dropout"] or 0
-    if s["regression"]:
-        return _regression(MLPRegression(data.n_features, s["hidden"], 1, *units), s, data)
-    return _classification(MLP(data.n_features, s["hidden"], data.n_classes, *units), s, data)
+    kind, n_out = (MLPRegression, 1) if s["regression"] else (MLP, data.n_classes)
+    model = kind(data.n_features, s["hidden"], n_out, *units)
+    if s["standardise"]:
+        model.layers.insert(0, _standardiser(data))
+    return (_regression if s["regression"] else _classification)(model, s, data)
 
 
 @chapter(
@@ -176,6 +178,20 @@ def _regression(model: Any, s: Settings, data: "Dataset") -> Plan:
         raise DltError("a quantity has no classes to weigh")
     model.standardise(data.train.arrays[1])
     return Plan(model, model.objective(s["l1"], s["l2"]))
+
+
+def _standardiser(data: "Dataset") -> Any:
+    """A layer that standardises the training rows' features, except those of only 0 and 1."""
+    import numpy as np
+
+    from dlt.data.arrays import blocks
+    from dlt.layers import Standardise
+
+    x = data.train.arrays[0]
+    mean = sum(block.sum(axis=0, dtype="float64") for block in blocks(x)) / len(x)
+    std = np.sqrt(sum(np.sum((block - mean) ** 2, axis=0) for block in blocks(x)) / len(x))
+    varies = sum(np.any(block % 1, axis=0) for block in blocks(x)) * (std > 1e-6 * np.abs(mean))
+    return Standardise(np.where(varies, mean, 0), np.where(varies, std, 1))
 
 
 def _only(name: str, s: Settings) -> Any:

@@ -88,6 +88,7 @@ def _for_table(recipe: Chapter, given: Settings, n_rows: int) -> Settings:
         return wanted
     batch_size = min(128 if n_rows < PLENTY_OF_ROWS else 256, max(16, n_rows // 20))
     wanted |= {"batch_size": batch_size, "learning_rate": 0.003, "patience": 2000}
+    wanted["epochs"] = max(100, 10_000 * batch_size // n_rows)  # or small gains go on for minutes
     # A quantity's validation error is smooth enough to stop by, however few the rows.
     if n_rows < FEW_ROWS and not given.keys() & TUNING and not given.get("regression"):
         wanted |= {"learning_rate": 0.001, "patience": None, "l2": float(f"{1 / n_rows:.3g}")}

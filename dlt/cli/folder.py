@@ -172,7 +172,8 @@ def settings_in_format_1(chapter: str, data: Dataset, out: Path | None) -> dict[
                 chapter,
                 _fingerprint(data),
             ):
-                return {name: run[name] for name in run.keys() - {"chapter", "data", "floatX"}}
+                names = run.keys() - {"chapter", "data", "floatX"}
+                return {name: run.get(name) for name in names | {"standardise"}}
     return {}
 
 

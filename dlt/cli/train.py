@@ -46,6 +46,7 @@ SETTINGS = {
     "clip": _real("the greatest norm of the gradient"),
     "shift": _count("move each training image at random by up to this many pixels"),
     "regression": _switch("the label is a quantity; with --no-, it is a class however it looks"),
+    "standardise": _switch("begin with a layer that does so; on for a table within [0, 1]"),
     "dropout": _real("share of each dense hidden layer to drop in training"),
     "class_weight": {"metavar": "NAME", "help": "balanced: make every class count equally"},
     "metric": {"metavar": "NAME", "help": "validate on balanced_error, f1, jaccard or r2"},

@@ -18,7 +18,7 @@ from dlt.layers.convolution import (
 from dlt.layers.dense import Dense, Softmax
 from dlt.layers.initial import glorot_uniform
 from dlt.layers.layer import Layer, Sequential, parameter, state, updates_of, with_updates
-from dlt.layers.regularisers import BatchNorm, Dropout
+from dlt.layers.regularisers import BatchNorm, Dropout, Standardise
 from dlt.layers.sequences import LSTM, Elman, Embedding, LastStep, MeanOverTime
 
 __all__ = [
@@ -40,6 +40,7 @@ __all__ = [
     "Reshape",
     "Sequential",
     "Softmax",
+    "Standardise",
     "TransposedConv",
     "glorot_uniform",
     "parameter",

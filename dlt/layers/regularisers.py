@@ -1,4 +1,4 @@
-"""Layers that behave differently in training."""
+"""Layers that make training easier, without a product of their own."""
 
 import numpy as np
 
@@ -87,3 +87,17 @@ class BatchNorm(Layer):
             averages = [(self.mean, mean), (self.variance, variance)]
             scale = with_updates(scale, [(old, old + rate * (new - old)) for old, new in averages])
         return activate(self.activation, centred * spread(scale) + spread(self.beta))
+
+
+class Standardise(Layer):
+    """(x − mean) / std, with a fixed `mean` and `std` for each feature."""
+
+    mean: Shared
+    std: Shared
+    input_shape = None
+
+    def __init__(self, mean: np.ndarray, std: np.ndarray) -> None:
+        self.mean, self.std = state(mean, "mean"), state(std, "std")
+
+    def __call__(self, x: Tensor, training: bool = False) -> Tensor:
+        return (x - self.mean) / self.std

@@ -14,11 +14,13 @@ import dlt
 TRAIN = "--data", "a.csv", "--out", "run"
 
 
-@pytest.mark.parametrize("n_rows", [300, 2000])
-def test_the_default_mlp_learns_circles(cli, n_rows):
+@pytest.mark.parametrize("n_rows, centre, radius", [(2000, 0, 1), (300, 0, 1), (300, 0.5, 0.01)])
+def test_the_default_mlp_learns_circles(cli, n_rows, centre, radius):
     x, y = make_circles(n_rows, noise=0.05, factor=0.6, random_state=0)
+    x = centre + radius * x
     pd.DataFrame(x, columns=["a", "b"]).assign(label=y).to_csv("a.csv")
     assert cli("train", "mlp", *TRAIN, "--json", "--no-plots").json["test_error"] <= 0.02
+    assert np.mean(dlt.load("run").predict(x) == y) > 0.98
 
 
 @pytest.mark.parametrize("chapter, tolerance", [("logreg", 0.01), ("mlp", 0.1)])
@@ -64,8 +66,19 @@ def test_a_rare_class_is_reported_and_can_be_weighed(cli):
 def test_a_run_in_format_1_resumes_with_the_defaults_that_it_had(cli):
     np.savez("a.npz", x=np.eye(3)[np.arange(60) % 3], y=np.arange(60) % 3)
     command = "train", "mlp", "--data", "a.npz", "--out", "run", "--epochs", 2, "--no-plots"
-    cli(*command, "--optimizer", "sgd", "--activation", "tanh", "--hidden", 500, "--no-shuffle")
+    cli(
+        *command,
+        "--optimizer",
+        "sgd",
+        "--activation",
+        "tanh",
+        "--hidden",
+        500,
+        "--no-shuffle",
+        "--no-standardise",
+    )
     result = json.loads(Path("run/result.json").read_text())
     result["run"] = {k: v for k, v in result["run"].items() if v is not None or k == "patience"}
+    del result["run"]["standardise"]
     Path("run/result.json").write_text(json.dumps(result))
     assert "already finished" in cli(*command, "--resume").err

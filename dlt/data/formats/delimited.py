@@ -64,11 +64,14 @@ def read_delimited(
         if len(names) != len(columns):
             raise DltError(f"{what} has {len(names)} names over {len(columns)} columns")
     table = Table(what, names, columns, line)
-    if saved and saved[0] == delimiter and (saved[1] == "," or b'"' not in text):
+    if saved and saved[0] == delimiter and not own:
         table.dialect = saved
     else:
         commas = text.find(b'"' if delimiter == "," else b",", start) >= 0
-        table.dialect = delimiter, _decimal(table, delimiter) if commas or delimiter == ";" else "."
+        # A model's answer must not hang on whether another row happens to settle the mark.
+        strict = delimiter != "," or schema is not None
+        open_question = commas or delimiter == ";"
+        table.dialect = delimiter, _decimal(table, delimiter, strict) if open_question else "."
     table.note = f"a table {'with' if names else 'without'} a header, data from row {first_line}"
     table.note += ", decimal commas" if table.dialect[1] == "," else ""
     return table
@@ -247,8 +250,8 @@ def _names(row: Cells) -> Cells:
     return [row[0].removeprefix("# "), *row[1:]]  # as numpy.savetxt writes a header
 
 
-def _decimal(table: Table, delimiter: str) -> str:
-    """The decimal mark that more cells need. A cell that suits both must not be left in doubt."""
+def _decimal(table: Table, delimiter: str, strict: bool) -> str:
+    """The decimal mark that more cells need. If `strict`, none may be left in doubt."""
     votes, doubt = Counter({".": 0, ",": 0}), None
     for index, column in enumerate(table.columns):
         (rows,) = np.nonzero(matches(cells := column.combine_chunks(), "[.,]"))
@@ -257,7 +260,7 @@ def _decimal(table: Table, delimiter: str) -> str:
         votes.update({".": np.sum(point & ~comma), ",": np.sum(comma & ~point)})
         both = point & comma & (delimiter == ";" or matches(cells, ","))
         doubt = doubt or (both.any() and (rows[both.argmax()], index))
-    if doubt and delimiter != "," and not votes.total():
+    if doubt and strict and not votes.total():
         raise table.fault(
             *doubt,
             "{} could have a decimal mark or a thousands separator; "

@@ -31,6 +31,8 @@ def read_pair(table: Table, schema: Schema, request: Request) -> Pair:
     labelled = schema.classes or schema.regression or any(c.kind == "label" for c in schema.layout)
     if not label or not labelled:
         return x, None
+    if np.isnan(table.numbers(label[0])).all():  # a competition's test table
+        return x, None
     y, kept = label_column.read(table, label, schema.regression, known=True)
     return x[kept], y
 
