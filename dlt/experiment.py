@@ -60,7 +60,8 @@ class Experiment:
             raise DltError(
                 f"{data.name} has classes; load it with --data and --regression, or regression=True"
             )
-        if recipe.for_tables and data.image_shape is None and data.schema.scaling.kind == "none":
+        unscaled = data.image_shape is None and data.schema.scaling.kind == "none"
+        if recipe.for_tables and unscaled and any(c.kind != "text" for c in data.schema.features):
             # The loader leaves rows within [0, 1] alone, however little they vary.
             settings = {"standardise": True, **settings}
         self.chapter, self.data = chapter, data

@@ -53,7 +53,9 @@ def test_a_rare_class_is_reported_and_can_be_weighed(cli):
     outcome = cli("train", "logreg", *TRAIN, "--no-plots")
     assert "always answering 0 gets 4.00 %" in outcome.out and "--class-weight" in outcome.out
     result, test = json.loads(Path("run/result.json").read_text()), dlt.load_dataset("a.csv").test
-    expected = precision_recall_fscore_support(test.labels(), dlt.load("run").predict(test))
+    expected = precision_recall_fscore_support(
+        test.labels(), dlt.load("run").predict(test), average=None
+    )
     for name, values in zip(("precision", "recall"), expected, strict=False):
         assert [entry[name] for entry in result["classes"]] == pytest.approx(values)
     assert cli("evaluate", "run", "--data", "a.csv", "--json").json["classes"] == result["classes"]

@@ -1,8 +1,7 @@
 """Finds a table's label and reads it. Where two columns could be the label, the user must say."""
 
 import math
-import os
-import re
+from itertools import takewhile
 
 import numpy as np
 
@@ -146,24 +145,35 @@ def _as_classes(
         elif distinct or not matches(texts, r"^0\d").any():
             return np.where(numerals, values, 0).astype("int64")
         return labels
-    # Refuse the slips that would otherwise be learnt as classes of their own.
+    return _without_slips(table, column, labels, gaps, numerals, certain)
+
+
+def _without_slips(
+    table: Table,
+    column: int,
+    labels: np.ndarray,
+    gaps: np.ndarray,
+    numerals: np.ndarray,
+    certain: bool,
+) -> np.ndarray:
+    """The distinct text `labels`, provided that no slip would be learnt as a class of its own."""
+    _, codes = table.texts(column)
     counts, spellings = np.bincount(codes), dict[str, str]()
     for code in np.argsort(-counts, kind="stable"):
-        usual = spellings.setdefault(column_key(labels[code]), labels[code])
-        if usual.casefold() == labels[code].casefold() and usual != labels[code] and len(usual) > 1:
+        label = labels[code]
+        if gaps[code] or len(label) == 1:  # a and A may well be two classes
+            continue
+        labels[code] = usual = spellings.setdefault(column_key(label), label)
+        if usual != label and usual.casefold() == label.casefold():
             problem = f"{{}} is elsewhere spelt {usual!r}; spell them alike"
-            if not gaps[code] and usual.lower() != usual.upper():
-                raise table.fault(np.argmax(codes == code), column, problem)
-        elif len(usual) > 1:
-            labels[code] = usual
-    lone = [0, len(codes) - 1] if len(labels) <= len(codes) // 2 else []
-    (words,) = np.nonzero(~(numerals | gaps)[codes])
-    for row in lone + [*words[: len(words) == 1]]:
-        label = labels[codes[row]]
-        twins = sum(
-            re.fullmatch(rf"{re.escape(label.rstrip('.'))}\.?", x) is not None for x in labels
-        )
-        if counts[codes[row]] == twins == 1 and not gaps[codes[row]] and not certain:
+            raise table.fault(np.argmax(codes == code), column, problem)
+
+    suspects = [0, len(codes) - 1] if len(labels) <= len(codes) // 2 else []
+    if len(words := np.flatnonzero(~(numerals | gaps)[codes])) == 1:
+        suspects.append(words[0])
+    stems = np.array([label.removesuffix(".") for label in labels], dtype=object)
+    for row in [] if certain else suspects:
+        if counts[stems == stems[codes[row]]].sum() == 1 and not gaps[codes[row]]:
             problem = "no other row has the class {}; if it is a heading, a total or a slip, "
             raise table.fault(row, column, problem + "remove it, or else give --no-regression")
     return labels
@@ -176,5 +186,8 @@ def _one_hot(table: Table, columns: list[int]) -> np.ndarray:
     if not table.names:
         return values.argmax(axis=1)
     names = [table.names[column] for column in columns]
-    stem = os.path.commonprefix(names).rfind("_") + 1  # species_setosa, species_virginica
+    common = sum(
+        1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    )
+    stem = names[0].rfind("_", 0, common) + 1  # species_setosa, species_virginica
     return np.array([name[stem:] for name in names], dtype=object)[values.argmax(axis=1)]
