@@ -7,10 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from theano.sandbox import rng_mrg
+from theano.sandbox import multinomial, rng_mrg
 from theano.scalar.basic import Inv, NumpyAutocaster, Scalar
-from theano.tensor import TensorType, raw_random
+from theano.tensor import Split, TensorType, Tri, extra_ops, raw_random
 from theano.tensor.var import _tensor_py_operators
+
+# After their first input, these take counts, sizes or bounds, and do sums with them in Python.
+_COUNTING = [
+    Split,
+    Tri,
+    extra_ops.FillDiagonalOffset,
+    multinomial.ChoiceFromUniform,
+    multinomial.MultinomialFromUniform,
+    raw_random.RandomFunction,
+]
 
 
 class _ExactFloat(float):
@@ -29,6 +39,8 @@ def keep_theanos_meaning() -> None:
     cast = NumpyAutocaster.__call__
     NumpyAutocaster.__call__ = lambda self, x: cast(self, _ExactFloat(x) if type(x) is float else x)
     Inv.impl = lambda self, x: np.float64(1) / x
+    for op in _COUNTING:
+        op.perform = functools.partialmethod(_with_wide_counts, op.perform)
     # Theano passes its own types and variables where NumPy expects a dtype.
     for kind in (Scalar, TensorType, _tensor_py_operators):
         kind.__numpy_dtype__ = property(lambda self: np.dtype(self.dtype))
@@ -54,3 +66,9 @@ def _next_mrg_number(original: Any, *states: Any, NORM: Any, mask: int, offset: 
     """The mask now overflows as a Python integer. The rounding is that of Theano's C code."""
     whole = original(*states, 1, np.int64(mask), offset)
     return (np.float64 if type(NORM) is float else np.float32)(whole) * NORM
+
+
+def _with_wide_counts(op: Any, perform: Any, node: Any, inputs: list[Any], *rest: Any) -> None:
+    """A constant below 128 is an int8, and now stays one when a Python integer is added to it."""
+    wide = [x.astype("int64") if x.dtype.kind == "i" else x for x in map(np.asarray, inputs[1:])]
+    perform(op, node, [inputs[0], *wide], *rest)

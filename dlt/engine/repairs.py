@@ -22,7 +22,7 @@ def after_import() -> None:
     import theano
     from theano.gof.cmodule import GCC_compiler
 
-    warnings.filterwarnings("ignore", category=DeprecationWarning, module=r"theano\.")
+    warnings.filterwarnings("ignore", category=DeprecationWarning, module=r"theano\.|.*stand_ins")
     logging.getLogger("theano.gof.compilelock").setLevel(logging.WARNING)
     pooling.replace_python_code()
     if not theano.config.cxx:

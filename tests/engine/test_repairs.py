@@ -8,6 +8,7 @@ import pytest
 
 import theano
 import theano.tensor as T
+from theano.sandbox.rng_mrg import MRG_RandomStreams
 from theano.tensor.signal.pool import pool_2d
 
 PYTHON_CODE = theano.Mode("py", None)
@@ -49,6 +50,18 @@ def test_a_random_stream_moves_on_only_when_it_is_updated():
     draw = T.shared_randomstreams.RandomStreams(0).uniform((3,))
     still = theano.function([], draw, no_default_updates=True)
     np.testing.assert_array_equal(still(), still())
+
+
+def test_small_constants_do_not_overflow():
+    hundred, p = T.constant(100), np.full((140, 4), 0.25)
+    outputs = [
+        T.split(T.arange(300), [hundred] * 3, 3)[2].sum(),
+        T.tri(120, 120, -100).sum(),
+        MRG_RandomStreams().multinomial(n=100, pvals=p).sum(),
+        T.shared_randomstreams.RandomStreams(0).random_integers((500,), 126, 127).max(),
+    ]
+    results = theano.function([], outputs, theano.Mode("py", "fast_compile"))()
+    assert results == [sum(range(200, 300)), sum(range(21)), 140 * 100, 127]
 
 
 def test_top_k_and_unique():

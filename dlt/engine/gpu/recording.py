@@ -49,6 +49,7 @@ def record(
             forget_results(function)
             calls += 1
         _store(current, values, schedule)
+        schedule.finish()
     return graph, calls
 
 

@@ -53,6 +53,10 @@ class Schedule:
         use_workspace(workspace := next(self._workspaces))
         return workspace
 
+    def finish(self) -> None:
+        """Leave the stream waiting for every task, as a capture must end."""
+        self._wait_for(self._tasks)
+
     def _wait_for(self, tasks: Iterable[_Task]) -> tuple[int, set[int]]:
         """Wait only for those that no other implies, because each wait takes time."""
         earlier, kernels = 0, list[int]()
