@@ -9,20 +9,22 @@ import argparse
 import numpy as np
 
 import dlt
-from dlt.layers import BatchNorm, ConvPool, Dense, Dropout, Flatten, Reshape, Softmax
+from dlt.layers import BatchNorm, Conv, Dense, Dropout, Flatten, MaxPool, Softmax
 
 
 def network(rng: np.random.RandomState) -> dlt.ClassificationModel:
-    """LeNet, wider, with batch normalisation and dropout."""
-    layers = [ConvPool(rng, (1, 28, 28), 32), Reshape((32, 12, 12)), BatchNorm(32, "relu")]
-    layers += [ConvPool(rng, (32, 12, 12), 64), Reshape((64, 4, 4)), BatchNorm(64, "relu")]
+    """Two blocks of two 3×3 convolutions, and one dense hidden layer."""
+    layers: list[dlt.layers.Layer] = []
+    for channels, maps in [(1, 32), (32, 64)]:
+        layers += [Conv(rng, channels, maps, 3), BatchNorm(maps, "relu")]
+        layers += [Conv(rng, maps, maps, 3), MaxPool(2), BatchNorm(maps, "relu")]
     layers += [Flatten(), Dense(rng, 64 * 4 * 4, 256), BatchNorm(256, "relu"), Dropout(rng, 0.4)]
     return dlt.ClassificationModel([*layers, Softmax(256, 10)])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--epochs", type=int, default=30)
+    parser.add_argument("--epochs", type=int, default=25)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", metavar="FILE", help="save the model here")
     args = parser.parse_args()
