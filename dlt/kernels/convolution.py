@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dlt.kernels import winograd
 from dlt.kernels.convolution_kernel import LONGEST_RUN, Offsets, gathered_product_kernel
 from dlt.kernels.formula import add_to, copy, fill, sum_rows, with_contiguous_rows
 from dlt.kernels.plan import Plan, Unsupported, cut, emits, strides, task_count
@@ -131,6 +132,8 @@ class _Geometry:
         self.maps = (images[0], filters[0], *((n + sum(m) - r) // s + 1 for n, m, r, s in axes))
         if min(self.maps) < 1:
             raise Unsupported
+        self.before = [margin[0] for margin in self.margins]
+        self.suits_winograd = winograd.suits(op, filters, self.maps)
 
     def in_order(self, filters: np.ndarray) -> np.ndarray:
         """A view of Theano's `filters` as `_correlate` takes them."""
@@ -155,8 +158,12 @@ def _maps(
 ) -> list[np.ndarray]:
     op, geometry = node.op, _Geometry(node.op, images.shape, filters.shape)
     count, n, *sizes = geometry.maps
-    out, images = plan.empty((count, *sizes, n), images.dtype), geometry.padded(plan, node, images)
-    _correlate(plan, images, geometry.in_order(filters), op.subsample, op.filter_dilation, out)
+    out, filters = plan.empty((count, *sizes, n), images.dtype), geometry.in_order(filters)
+    if geometry.suits_winograd:
+        winograd.correlate(plan, channels_last(images), geometry.before, filters, out)
+    else:
+        images = geometry.padded(plan, node, images)
+        _correlate(plan, images, filters, op.subsample, op.filter_dilation, out)
     return [channels_first(out)]
 
 
@@ -173,22 +180,28 @@ def _filter_gradient(
     geometry = _Geometry(op, images.shape, (n, channels, *window.tolist()))
     if gradient.shape != geometry.maps:
         raise Unsupported
-    images, m = geometry.padded(plan, node, images), channels * math.prod(geometry.window)
-    depth = gradient.size // n
-    b = with_contiguous_rows(plan, reshaped(plan, channels_last(gradient), (depth, n)))
-    _, parts = cut(depth, min(MOST_PARTS, depth // max(2 * m, LONGEST_RUN)))
-    _, parts = cut(depth, parts)
-    partial = plan.empty((parts, m, n), images.dtype)
-    taps = _taps(images, geometry.window, op.filter_dilation)
-    _multiply(
-        plan, m, images, taps, _positions(images, gradient.shape[2:], op.subsample), b, partial
-    )
-    total = reshaped(
-        plan, sum_rows(plan, partial) if parts > 1 else partial, (*geometry.window, channels, n)
-    )
+    maps = channels_last(gradient)
+    if geometry.suits_winograd:
+        total = winograd.filter_gradient(plan, channels_last(images), geometry.before, maps)
+    else:
+        total = _gathered_gradient(plan, geometry, geometry.padded(plan, node, images), maps)
     out = plan.empty((n, channels, *geometry.window), images.dtype)
     copy(plan, total, geometry.in_order(out))
     return [out]
+
+
+def _gathered_gradient(
+    plan: Plan, geometry: _Geometry, images: np.ndarray, maps: np.ndarray
+) -> np.ndarray:
+    shape = (*geometry.window, images.shape[-1], maps.shape[-1])
+    m, n, depth = math.prod(shape[:-1]), shape[-1], math.prod(maps.shape[:-1])
+    b = with_contiguous_rows(plan, reshaped(plan, maps, (depth, n)))
+    _, parts = cut(depth, min(MOST_PARTS, depth // max(2 * m, LONGEST_RUN)))
+    partial = plan.empty((parts, m, n), images.dtype)
+    taps = _taps(images, geometry.window, geometry.op.filter_dilation)
+    positions = _positions(images, maps.shape[1:-1], geometry.op.subsample)
+    _multiply(plan, m, images, taps, positions, b, partial)
+    return reshaped(plan, sum_rows(plan, partial) if parts > 1 else partial, shape)
 
 
 @emits(
@@ -208,6 +221,11 @@ def _image_gradient(
     maps, filters = channels_last(gradient), geometry.in_order(filters).swapaxes(-1, -2)
     if 2 * filters.shape[-1] <= vector_length(filters.dtype):
         return [channels_first(_scattered(plan, geometry, maps, filters, sizes))]
+    out = plan.empty((len(maps), *sizes, filters.shape[-1]), filters.dtype)
+    if geometry.suits_winograd:
+        before = [2 - margin for margin in geometry.before]
+        winograd.correlate(plan, maps, before, filters[::-1, ::-1], out)
+        return [channels_first(out)]
 
     axes = zip(
         sizes, geometry.window, geometry.margins, op.subsample, op.filter_dilation, strict=True
@@ -221,7 +239,6 @@ def _image_gradient(
         for own, size in zip(stretches, maps.shape[1:-1], strict=True)
     ]
     maps = padded(plan, maps, margins)
-    out = plan.empty((len(maps), *sizes, filters.shape[-1]), filters.dtype)
     for box in itertools.product(*stretches):
         pixels = out[(slice(None), *(_as_slice(axis.pixels) for axis in box))]
         if not all(axis.taps for axis in box):

@@ -198,6 +198,13 @@ def _batched(plan: Plan, node: theano.Apply, a: np.ndarray, b: np.ndarray) -> li
     return [out]
 
 
+def product_of(plan: Plan, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """AB for two matrices, in C order without padding."""
+    out = plan.empty((len(a), b.shape[1]), a.dtype, padded=False)
+    _multiply(plan, np.ones((), a.dtype), a, b, out)
+    return out
+
+
 def matrix(array: np.ndarray) -> Matrix:
     return Matrix(array, *strides(array)[-2:])
 
