@@ -13,7 +13,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from benchmarks import tables
-from benchmarks.cases import CHAPTERS, PREDICTION, PROGRAMS, UNTUNED, Case
+from benchmarks.cases import CHAPTERS, OTHER_PROGRAMS, PREDICTION, PROGRAMS, UNTUNED, Case
 from benchmarks.runner import CONTENDERS, PEER_STYLES, ContenderError, Runner
 
 
@@ -48,6 +48,7 @@ def all_tables(runner: Runner, contenders: list[str], smoke: bool) -> list[table
         "Other data and settings, per epoch of 50,000 rows": UNTUNED,
         "Prediction, from a NumPy array to NumPy labels": PREDICTION,
         "Programs on plain theano.function, per step": PROGRAMS,
+        "The same programs with other shapes, per step": OTHER_PROGRAMS,
     }
     found = [tables.race(title, sized(cases), runner, contenders) for title, cases in races.items()]
     found.append(tables.whole_command(runner, contenders))

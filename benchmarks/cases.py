@@ -91,6 +91,19 @@ PROGRAMS = {
     "attention": program("attention", 16, 10, 64, 128),
     "factorisation": program("factorisation", 1024, 100, 6000, 4000, 32, torch="eager/1"),
 }
+# Other shapes, chosen after the kernels were tuned.
+OTHER_PROGRAMS = {
+    "sgd-loop-other": program("sgd-loop", 50, 100, 300, 1000, torch="eager/1 eager/2"),
+    "dropout-mlp-other": program("dropout-mlp", 96, 20, 1200, 600, 300, 150, **DROPPING),
+    "dropout-cnn-other": program("dropout-cnn", 100, 3, 40, 24, 100, **DROPPING),
+    "vgg-other": program("vgg", 16, 3, 48, 48, 96, **MOMENTUM),
+    "resnet-other": program("resnet", 40, 3, 24, 24, 48, 96, 128, **MOMENTUM),
+    "gru-other": program("gru", 10, 10, 120, 40, 72),
+    "lstm-other": program("lstm", 48, 5, 30, 12_000, 200),
+    "vae-other": program("vae", 250, 10, 560, 200, 8, rate=0.001),
+    "attention-other": program("attention", 6, 10, 150, 96),
+    "factorisation-other": program("factorisation", 300, 100, 50_000, 900, 100, torch="eager/1"),
+}
 
 
 def predicting(case: Case, rows: int, scaled_to: int) -> Case:

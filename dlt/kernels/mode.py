@@ -4,18 +4,19 @@ Theano simplifies and stabilises the mathematics, and the linker decides how to 
 function's graph holds only Theano's own operations, and can be printed, copied and pickled.
 """
 
+import copyreg
 import os
 from collections.abc import Sequence
 from typing import Any
 
-from dlt.engine.locks import compiling
+from dlt.engine.locks import Guarded, compiling
 from dlt.errors import one_of
 from dlt.kernels.layout import unpad
 from dlt.kernels.static import SHAPE_ARITHMETIC, TrackShapes
 
 import theano
 import theano.tensor as T
-from theano.compile.function_module import FunctionMaker
+from theano.compile.function_module import Function, FunctionMaker
 from theano.gof.vm import VM_Linker
 
 LEFT_TO_THE_LINKER = [
@@ -75,6 +76,21 @@ class KernelLinker(VM_Linker):
         )
 
 
+class _Function(Function, Guarded):
+    """Callers take turns, because the kernels let other threads run while they use its memory."""
+
+    def __init__(self, *parts: Any, **named: Any) -> None:
+        Function.__init__(self, *parts, **named)
+        Guarded.__init__(self)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        with self.lock:
+            return Function.__call__(self, *arguments, **named)
+
+
+copyreg.pickle(_Function, copyreg.dispatch_table[Function])
+
+
 class KernelMode(theano.Mode):
     """Theano's FAST_RUN, with the kernels in place of its C code wherever they apply."""
 
@@ -92,7 +108,7 @@ class KernelMode(theano.Mode):
     def function_maker(self, inputs: Any, outputs: Any, mode: Any, **options: Any) -> Any:
         with compiling:
             if not options.get("profile"):
-                maker = FunctionMaker(inputs, outputs, mode, **options)
+                maker = FunctionMaker(inputs, outputs, mode, function_builder=_Function, **options)
                 maker.linker.query = self.provided_optimizer
                 if not any(getattr(n.op, "destroy_map", None) for n in maker.fgraph.apply_nodes):
                     return maker

@@ -165,7 +165,7 @@ class Runner:
             for variable, array in zip(self.region.inputs, arrays, strict=True):
                 variable.type.filter(array)
             try:
-                with compiling:
+                with compiling, theano.change_flags(compute_test_value="off"):
                     known[key] = Executable(self.region.program, arrays, self.region.updates)
             except Unsupported:
                 known[key] = None

@@ -4,6 +4,7 @@ import os
 import pickle
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -213,6 +214,20 @@ def test_numbers_at_the_edges():
     np.testing.assert_allclose(sums, [1e5, 1e6], 1e-5)
     assert theano.function([v], 1 / abs(v))(np.float32([-0.0])) == np.inf
     assert theano.function([m, a, b], T.dot(m, m) * a * b)(ones(1, 1), 100, 100) == 10_000
+
+
+def test_threads_can_share_a_function():
+    x = T.fmatrix()
+    function = theano.function([x], T.dot(x, x.T).max())
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda n: function(ones(200, n)), range(1, 80))) == [*range(1, 80)]
+
+
+def test_test_values_are_not_asked_of_the_kernels():
+    x = T.fvector()
+    sums, _ = theano.scan(lambda term, total: total + term, x, T.zeros((), "float32"))
+    with theano.change_flags(compute_test_value="raise"):
+        assert theano.function([x], sums.argmax())(ones(4)) == 3
 
 
 def test_threads_can_compile_at_once():
