@@ -153,10 +153,12 @@ def _arrange(plan: Plan) -> tuple[dict[Buffer, int], int]:
         for start, end, _ in sorted((x for x in alive if x[2] < first), key=lambda x: x[2]):
             freed.setdefault(end - start, []).append(start)
         alive = sorted(x for x in alive if x[2] >= first)
-        size = math.ceil((buffer.memory.size - 1) / LINE_BYTES) * LINE_BYTES
+        size = math.ceil(max(1, buffer.memory.size - 1) / LINE_BYTES) * LINE_BYTES
+        starts, ends = [*(x[0] for x in alive), math.inf], [0, *(x[1] for x in alive)]
+        gaps = [(low, high) for low, high in zip(ends, starts, strict=True) if high - low >= size]
         # The place of an equal buffer that has just died is likely in the right core's cache.
-        places = [*reversed(freed.get(size, [])), 0, *(end for _, end, _ in alive)]
-        at = next(p for p in places if all(p + size <= s or e <= p for s, e, _ in alive))
+        places = [*freed.get(size, [])[:-5:-1], gaps[0][0]]
+        at = next(p for p in places if any(low <= p <= high - size for low, high in gaps))
         alive.append((at, at + size, last))
         offsets[buffer], top = at, max(top, at + size)
     return offsets, top

@@ -1,11 +1,11 @@
 """Restates some of Theano's operations in terms of others that have kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from dlt.engine.device import Tensor
 from dlt.kernels.indexing import Put, Take, checked
-from dlt.kernels.views import Stretch
+from dlt.kernels.views import Merged, Stretch
 
 import theano
 import theano.tensor as T
@@ -69,28 +69,37 @@ def _cross_entropy_gradient(op: Any, gradient: Tensor, p: Tensor, y: Tensor) -> 
     return [T.shape_padright(gradient, 2 - gradient.ndim) * (p - _one_hot(y, p).astype(p.dtype))]
 
 
-def _flat_indices(x: Tensor, indices: tuple[Tensor, ...]) -> tuple[Any, ...]:
-    """`x` with its indexed axes as one, its rows to pick, the indices' shape, and a row's."""
+def _rows(x: Tensor, indices: Sequence[Tensor], steps: Sequence[Tensor]) -> tuple[Any, ...]:
+    """The `indices` as one, if each moves by its step; their shape; and that of what they pick."""
     # As in NumPy, an axis of length one stretches whether or not its type says so.
     stretched = Stretch()(*indices, return_list=True)
-    rows = checked(stretched[0].flatten(), x.shape[0])
-    for axis, index in enumerate(stretched[1:], 1):
-        rows = rows * x.shape[axis] + checked(index.flatten(), x.shape[axis])
-    rest = [x.shape[axis] for axis in range(len(indices), x.ndim)]
-    return x.reshape([T.prod(x.shape[: len(indices)]), *rest]), rows, stretched[0].shape, rest
+    terms = [
+        checked(index.flatten(), x.shape[axis]) * steps[axis]
+        for axis, index in enumerate(stretched)
+    ]
+    shape = [stretched[0].shape[axis] for axis in range(stretched[0].ndim)]
+    return T.add(*terms), shape, [x.shape[axis] for axis in range(len(indices), x.ndim)]
 
 
 def _pick(op: Any, x: Tensor, *indices: Tensor) -> list[Tensor]:
-    flat, rows, shape, rest = _flat_indices(x, indices)
-    ndim = max(index.ndim for index in indices)
-    return [Take()(flat, rows).reshape([*(shape[axis] for axis in range(ndim)), *rest])]
+    flat, *steps = Merged(len(indices))(x)
+    rows, shape, rest = _rows(x, indices, steps)
+    return [Take()(flat, rows).reshape([*shape, *rest])]
 
 
 def _place(op: Any, x: Tensor, y: Tensor, *indices: Tensor) -> list[Tensor]:
-    flat, rows, shape, rest = _flat_indices(x, indices)
-    ndim = max(index.ndim for index in indices)
-    y = T.alloc(y, *(shape[axis] for axis in range(ndim)), *rest).reshape([rows.shape[0], *rest])
-    return [Put(not op.set_instead_of_inc)(flat, y, rows).reshape(x.shape, x.ndim)]
+    sizes = [T.prod(x.shape[axis : len(indices)]) for axis in range(len(indices))]
+    rows, shape, rest = _rows(x, indices, [*sizes[1:], 1])
+    y = T.alloc(y, *shape, *rest).reshape([rows.shape[0], *rest])
+    flat = Put(not op.set_instead_of_inc)(x.reshape([sizes[0], *rest]), y, rows)
+    return [flat.reshape(x.shape, x.ndim)]
+
+
+def _length(x: Tensor) -> Tensor:
+    """Taken from before any rows were written, so that a check need not wait for that."""
+    while x.owner and isinstance(x.owner.op, T.AdvancedIncSubtensor1 | T.IncSubtensor):
+        x = x.owner.inputs[0]
+    return x.shape[0]
 
 
 def _by_arrays(indices: list[Tensor]) -> bool:
@@ -117,7 +126,7 @@ EXPANSIONS: dict[type, Callable[..., list[Tensor]]] = {
     T.Argmax: _argmax,
     T.AdvancedSubtensor1: lambda op, x, rows: [Take()(x, checked(rows, x.shape[0]))],
     T.AdvancedIncSubtensor1: lambda op, x, y, rows: [
-        Put(not op.set_instead_of_inc)(x, y, checked(rows, x.shape[0]))
+        Put(not op.set_instead_of_inc)(x, y, checked(rows, _length(x)))
     ],
     T.AdvancedSubtensor: _pick,
     T.AdvancedIncSubtensor: _place,

@@ -1,6 +1,6 @@
 """Picking rows by number, writing into part of an array, and joining arrays."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from dlt.engine.device import Tensor
 from dlt.kernels import maths
 from dlt.kernels.formula import add_to, copy, empty_like, packed, with_contiguous_rows
 from dlt.kernels.plan import Plan, Unsupported, buffer_of, cut, emits, strides, task_count
+from dlt.kernels.product_kernels import Matrix
 from dlt.kernels.simd import (
     Lanes,
     Pointer,
@@ -98,62 +99,64 @@ class Put(theano.Op):
         return theano.Apply(self, [x, y, rows], [x.type()])
 
 
-class Table(NamedTuple):
-    """Contiguous rows, `stride` apart."""
-
-    start: Any
-    stride: Any
-
-
 def _has_rows(x: np.ndarray) -> bool:
-    return x.flags.c_contiguous or x.ndim == 1 or x[:1].flags.c_contiguous
+    return x.ndim < 3 or x[:1].flags.c_contiguous
 
 
-def _table(plan: Plan, x: np.ndarray) -> Table:
+def _table(plan: Plan, x: np.ndarray) -> Matrix:
     x = x if _has_rows(x) else packed(plan, x)
-    return Table(x, strides(x)[0])
+    return Matrix(x, strides(x)[0], strides(x)[1] if x.ndim == 2 else 1)
 
 
 def _rows_kernel(
     action: str,
-    single: bool,
+    in_vectors: bool,
     task: Lanes,
     share: Lanes,
     count: Lanes,
-    rows: Table,
-    indexed: Table,
-    listed: Table,
+    rows: Matrix,
+    indexed: Matrix,
+    listed: Matrix,
     length: Lanes,
 ) -> None:
     """Take rows of `indexed` into `listed`, or set or add the other way round."""
-    width = None if single else vector_length(indexed.start.dtype)
+
+    def move(source: Pointer, target: Pointer, width: int | None, mask: Lanes | None) -> None:
+        value = source.load(width, mask)
+        if action == "add":
+            total = np.result_type(value.dtype, target.dtype)
+            value = maths.add(target.load(width, mask).astype(total), value.astype(total))
+        target.store(value, mask)
+
     with loop(*share_of(task, share, count)) as i:
-        source = listed.start + i * listed.stride
-        target = indexed.start + rows.start[i * rows.stride] * indexed.stride
+        source, target = listed.below(i), indexed.below(rows.below(i).start.load())
         if action == "take":
             source, target = target, source
-        for at, mask in each_vector(0, length, width) if width else [(0, None)]:
-            value = (source + at).load(width, mask)
-            if action == "add":
-                value = maths.add((target + at).load(width, mask), value.astype(target.dtype))
-            (target + at).store(value, mask)
+        if in_vectors:
+            width = vector_length(target.start.dtype)
+            for at, mask in each_vector(0, length, width):
+                move(source.start + at, target.start + at, width, mask)
+        else:
+            with loop(0, length, rolled=True) as at:
+                move(source.below(0, at).start, target.below(0, at).start, None, None)
 
 
 def _move_rows(plan: Plan, action: str, x: np.ndarray, rows: np.ndarray, y: np.ndarray) -> None:
     if not y.size:
         return
     count, length = len(rows), y.size // len(rows)
+    indexed, listed = _table(plan, x), _table(plan, y)
     cycles = count * (2 + length / 4)
     share, tasks = cut(count, task_count(cycles) if action == "take" else 1)  # rows may repeat
     plan.call(
-        (_rows_kernel, action, length == 1),
+        (_rows_kernel, action, length > 1 and indexed.column == listed.column == 1),
         tasks,
         cycles,
         share=share,
         count=count,
         rows=_table(plan, rows),
-        indexed=_table(plan, x),
-        listed=_table(plan, y),
+        indexed=indexed,
+        listed=listed,
         length=length,
     )
 

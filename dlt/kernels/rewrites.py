@@ -8,11 +8,12 @@ from typing import Any
 from dlt.engine.device import Tensor
 from dlt.kernels.expansions import expand
 from dlt.kernels.formula import fuse, never_stored
-from dlt.kernels.indexing import Take
+from dlt.kernels.indexing import Put, Take
 from dlt.kernels.plan import RULES
 from dlt.kernels.pooled_convolution import fuse_convolution
 from dlt.kernels.product import Product, fold
 from dlt.kernels.static import static_values
+from dlt.kernels.views import Merged
 
 import theano
 import theano.tensor as T
@@ -64,7 +65,7 @@ def rewrite(
         number
         for number, source in enumerate(fgraph.inputs)
         if all(
-            node != "output" and (node.outputs[0] in static or isinstance(node.op, Take))
+            node != "output" and (node.outputs[0] in static or isinstance(node.op, Take | Merged))
             for node, _ in source.clients
         )
     }
@@ -109,8 +110,11 @@ def _built_on(value: Tensor) -> Tensor | None:
     node = value.owner
     if node and isinstance(node.op, Product) and len(node.inputs) > 3:
         earlier = node.inputs[3]
-        return earlier if earlier.owner else None
-    return None
+    elif node and isinstance(node.op, Put | T.IncSubtensor):
+        earlier = node.inputs[0]
+    else:
+        return None
+    return earlier if earlier.owner else None
 
 
 def _schedule(

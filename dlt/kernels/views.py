@@ -84,6 +84,36 @@ def _stretch(plan: Plan, node: theano.Apply, *arrays: np.ndarray) -> list[np.nda
     return [spread(x, shape) for x in arrays]
 
 
+class Merged(theano.Op):
+    """`x` with its first `axes` as one, gaps included, and how far each of them moves along it."""
+
+    __props__ = ("axes",)
+
+    def __init__(self, axes: int) -> None:
+        self.axes = axes
+
+    def make_node(self, x: Tensor) -> theano.Apply:
+        rows = T.tensor(x.dtype, (False, *x.broadcastable[self.axes :]))
+        return theano.Apply(self, [x], [rows, *(T.lscalar() for _ in range(self.axes))])
+
+
+@emits(Merged)
+def _merged(plan: Plan, node: theano.Apply, x: np.ndarray) -> list[np.ndarray]:
+    axes = node.op.axes
+    if not x.size:
+        raise Unsupported
+    x = (
+        x
+        if min(x.strides[:axes]) >= 0 and x[(0,) * axes + (...,)].flags.c_contiguous
+        else packed(plan, x)
+    )
+    unit = math.gcd(*x.strides[:axes]) or x.itemsize
+    steps = np.array(x.strides[:axes]) // unit
+    length = int(steps @ (np.array(x.shape[:axes]) - 1)) + 1
+    rows = as_strided(x, (length, *x.shape[axes:]), (unit, *x.strides[axes:]))
+    return [rows, *(np.array(step, "int64") for step in steps)]
+
+
 def sliced(x: np.ndarray, op: Any, bounds: Sequence[np.ndarray]) -> np.ndarray:
     index: Any = (*get_idx_list([x, *map(int, bounds)], op.idx_list), ...)
     try:

@@ -226,8 +226,20 @@ def test_threads_can_share_a_function():
 def test_test_values_are_not_asked_of_the_kernels():
     x = T.fvector()
     sums, _ = theano.scan(lambda term, total: total + term, x, T.zeros((), "float32"))
+    function = theano.function([x], sums.argmax())
     with theano.change_flags(compute_test_value="raise"):
-        assert theano.function([x], sums.argmax())(ones(4)) == 3
+        assert function(ones(4)) == 3
+
+
+def test_indexing_a_table_takes_no_copy_of_it(rng):
+    values = rng.random((900, 500), "float32")
+    table, i = theano.shared(values.copy()), T.lvector()
+    twice = T.inc_subtensor(T.inc_subtensor(table[i], 1)[i + 1], 2)
+    function = theano.function([i], [table[i, i], table[:, i]], updates=[(table, twice)])
+    rows = np.array([7, -2])
+    np.testing.assert_equal(function(rows), [values[rows, rows], values[:, rows]])
+    assert (table.get_value() - values)[[6, 7, 8], 0].round().tolist() == [0, 1, 2]
+    assert function.fn.tail._arena.size < values.nbytes / 10
 
 
 def test_threads_can_compile_at_once():
