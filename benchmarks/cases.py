@@ -96,7 +96,7 @@ OTHER_PROGRAMS = {
     "sgd-loop-other": program("sgd-loop", 50, 100, 300, 1000, torch="eager/1 eager/2"),
     "dropout-mlp-other": program("dropout-mlp", 96, 20, 1200, 600, 300, 150, **DROPPING),
     "dropout-cnn-other": program("dropout-cnn", 100, 3, 40, 24, 100, **DROPPING),
-    "vgg-other": program("vgg", 16, 3, 48, 48, 96, **MOMENTUM),
+    "vgg-other": program("vgg", 16, 3, 48, 48, 96, rate=3e-4, **MOMENTUM),
     "resnet-other": program("resnet", 40, 3, 24, 24, 48, 96, 128, **MOMENTUM),
     "gru-other": program("gru", 10, 10, 120, 40, 72),
     "lstm-other": program("lstm", 48, 5, 30, 12_000, 200),

@@ -31,9 +31,9 @@ class Executable:
     """
 
     def __init__(
-        self, program: Program, arrays: Sequence[np.ndarray], updates: dict[int, int]
+        self, program: Program, arrays: Sequence[np.ndarray], updates: dict[int, int], finite: bool
     ) -> None:
-        plan, sources = Plan(), list(map(stand_in, arrays))
+        plan, sources = Plan(finite), list(map(stand_in, arrays))
         targets = {number: sources[place] for number, place in updates.items()}
         self.fresh: dict[int, tuple[tuple[int, ...], np.dtype]] = {}
         for number, value in enumerate(lower(plan, program, sources, targets)):

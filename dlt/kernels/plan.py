@@ -131,9 +131,10 @@ class Loop(NamedTuple):
 
 
 class Plan:
-    """Collects calls."""
+    """Collects calls. If `finite`, products take it that their right operands are."""
 
-    def __init__(self) -> None:
+    def __init__(self, finite: bool) -> None:
+        self.finite = finite
         self.calls: list[PlannedCall] = []
         self.cycles = 0.0
         self.shared_cycles = 0.0

@@ -116,7 +116,7 @@ def _emit(
         form = kernels.Form(step, area, window[0], window[1] * channels)
         row, across_rows = width * channels, step >= kernels.FILTER_GRADIENT
         plan.call(
-            (kernels.pooled_convolution_kernel, form, Tile(*tile, across_rows)),
+            (kernels.pooled_convolution_kernel, form, Tile(*tile, across_rows, finite=plan.finite)),
             tasks,
             cycles,
             tasks_in_all=tasks,

@@ -222,7 +222,9 @@ def _multiply(
         tile = Tile(1, 8, dotted=True) if m == 1 else Tile(REGISTERS // 6, 4, dotted=True)
     else:
         b = with_contiguous_rows(plan, b)
-        tile = Tile(*tile_shape(m, n, a.dtype), across_rows=not is_contiguous(a, -1))
+        tile = Tile(
+            *tile_shape(m, n, a.dtype), across_rows=not is_contiguous(a, -1), finite=plan.finite
+        )
 
     cycles = count * (m * depth / 2 + m + depth) * math.ceil(n / vector_length(a.dtype))
     terms, parts = cut(depth, c.shape[-2] // m, SHARE_UNIT)

@@ -1,7 +1,8 @@
 """Kernels for C = Z + (alpha · AB + decay · Z), a tile of C at a time.
 
 BLAS repacks B on every call, which for a minibatch costs as much as the arithmetic, and it
-multiplies by zeros. These kernels read B where it lies, and skip the zeros of A.
+multiplies by zeros. These kernels read B where it lies, and skip the zeros of A, provided that
+B is finite: 0 × ∞ is NaN.
 """
 
 import functools
@@ -43,6 +44,7 @@ class Tile(NamedTuple):
     width: int
     across_rows: bool = False  # A is contiguous down its columns, not along its rows
     dotted: bool = False  # and so is B
+    finite: bool = False  # B need not be checked
 
 
 class Size(NamedTuple):
@@ -139,6 +141,15 @@ def _multiply_listed(
         _store_tile([total.get() for total in sums], rows, mask, to.below(0, j))
 
 
+def _is_finite(b: Matrix, rows: Lanes, columns: Lanes) -> Lanes:
+    width = 4 * vector_length(b.start.dtype)
+    zeros = Register(constant(0, b.start.dtype, width))
+    with loop(0, rows) as k:
+        for j, mask in each_vector(0, columns, width):
+            zeros.set(b.below(k, j).start.load(width, mask).times_plus(0, zeros.get()))
+    return zeros.get().differs(0).count().equals(0)
+
+
 def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> None:
     """The product, for B with contiguous rows."""
     m, n, depth = map(word, size)
@@ -152,7 +163,8 @@ def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> N
         terms, streak, first = least(depth - k, DEPTH_BLOCK), Register(0), k.equals(0)
         z = Matrix(where(first, to.z.start, to.c.start), where(first, word(to.z.row), to.c.row))
         to = Target(to.c, to.alpha, where(first, to.has_z, 1), z, where(first, to.decay, 0))
-        unchanged = (to.has_z > 0) & to.decay.equals(0)
+        checked = Register(0)
+        unchanged = (to.has_z > 0) & (to.alpha * 0).equals(to.decay)
         unchanged &= z.start.address().equals(to.c.start.address())
         with (
             loop(0, m, block) as top,
@@ -166,7 +178,16 @@ def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> N
                 streak.set(streak.get() - 1)
                 with when(streak.get() < 0):
                     _list_terms(tile, own, a_i, rows, terms)
-                    with when(own[0].astype("int64").equals(terms)):
+                    if not tile.finite:
+                        with when((own[0].astype("int64") < terms) & checked.get().equals(0)):
+                            checked.set(1)
+                            with when(~_is_finite(b.below(k), terms, n)):
+                                own[0] = terms
+                                streak.set(m)
+                                with loop(0, terms, rolled=True) as term:
+                                    full[1 + term] = term
+                                full[0] = terms
+                    with when(own[0].astype("int64").equals(terms) & (streak.get() < 0)):
                         streak.set(DENSE_STREAK)
                         copy_run(full, own, terms + 1)
             count = own[0].astype("int64")

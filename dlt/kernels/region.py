@@ -84,6 +84,7 @@ class Runner:
         self.region, self._cells = region, cells
         self.seconds: Counter[str] | None = None  # if set, it takes the time of each operation
         self.fell_back = False
+        self.finite = False  # see `Plan`; to be set before the first call
         self._targets = [cells[place] for place in region.updates.values()]
         # Data that is only indexed is left where it lies: it may be large.
         movable = {*region.updates.values(), *(set(state) - region.program.only_indexed)}
@@ -166,7 +167,9 @@ class Runner:
                 variable.type.filter(array)
             try:
                 with compiling, theano.change_flags(compute_test_value="off"):
-                    known[key] = Executable(self.region.program, arrays, self.region.updates)
+                    known[key] = Executable(
+                        self.region.program, arrays, self.region.updates, self.finite
+                    )
             except Unsupported:
                 known[key] = None
         return known[key]

@@ -3,6 +3,7 @@ import pytest
 
 import dlt  # noqa: F401
 
+import theano
 import theano.tensor as T
 
 # Single rows, ragged tiles, more than one block of depth, and enough work for several threads.
@@ -65,6 +66,20 @@ def test_a_tiny_weight_decay_is_not_rounded_away(on_kernels, variable):
     zeros = np.zeros((20, 90), "float32"), np.zeros((20, 70), "float32")
     step(*zeros, np.array(4e-7, "float32"))
     assert (W.get_value() == np.float32(1.9) - np.float32(4e-7 * 1.9)).all()
+
+
+@pytest.mark.parametrize("rows", [1, 20, 300])
+def test_zero_times_infinity_is_nan(rng, rows):
+    a, b = T.fmatrix(), T.fmatrix()
+    function = theano.function([a, b], [T.dot(a, b), T.dot(b.T, a.T)])
+    x, W = sparse(rng, (rows, 1100), 0.02), sparse(rng, (1100, 70), 1)
+    x[:, [5, 1090]], W[5, 2], W[1090, 69] = 0, np.inf, np.nan
+    with np.errstate(all="ignore"):
+        wanted = np.einsum("ik,kj", x, W)
+    assert np.isnan(wanted).sum() == 2 * rows
+    for left in (x, np.asfortranarray(x)):
+        got, turned = function(left, W)
+        np.testing.assert_allclose([got, turned.T], [wanted, wanted], atol=1e-4)
 
 
 def test_nan_and_infinity_come_through(agrees, rng):
