@@ -79,7 +79,7 @@ setup(
         "six>=1.9",  # for Theano
         # For Theano's C code, which needs NumPy 1.26.
         "scipy-openblas32>=0.3.27; sys_platform == 'linux' and python_version < '3.13'",
-        "numba>=0.62,<0.69",  # dlt/kernels/native.py extends its code generator, and needs LLVM 20
+        "llvmlite>=0.45",  # Numba's compiler, which unlike Numba works beside any NumPy
         "pyarrow>=16",
         "pyarrow<26; python_version < '3.13'",  # later ones fail beside NumPy 1.26
         "python-calamine>=0.3",  # reads Excel's files

@@ -60,7 +60,6 @@ class Runner:
             arguments = ["-m", "benchmarks.peer_logreg", contender, variant.split("/")[0], out]
         caches = {
             "THEANO_FLAGS": f"{os.environ.get('THEANO_FLAGS', '')},base_compiledir={cache}",
-            "NUMBA_CACHE_DIR": str(cache / "numba"),
             "JAX_COMPILATION_CACHE_DIR": str(cache / "jax"),
             "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
         }

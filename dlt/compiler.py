@@ -39,7 +39,7 @@ def compile_graph(
             return Step(graph, shared)
         if not kernels_enabled():
             return TheanoFunction(graph, shared)
-        # Imported here, because Numba is slow to load and a GPU has no use for it.
+        # Imported here, because LLVM is slow to load and a GPU has no use for it.
         from dlt.kernels.function import KernelFunction
 
         return KernelFunction(graph, shared)

@@ -23,7 +23,7 @@ def examine() -> Iterator[Finding]:
     """Findings on Python, packages, Theano, the device, the cache, the compiler and BLAS."""
     system = f"{platform.system()} {platform.machine()}"
     yield Finding("python", f"{platform.python_version()} on {system}, at {sys.executable}")
-    yield from map(_package, ["numpy", "scipy", "numba"])
+    yield from map(_package, ["numpy", "scipy", "llvmlite"])
     try:
         from dlt.engine.device import describe_device
 
@@ -46,7 +46,7 @@ def examine() -> Iterator[Finding]:
 def _package(name: str) -> Finding:
     try:
         return Finding(name, import_module(name).__version__)
-    except (ImportError, OSError) as error:  # Numba refuses a NumPy that is newer than it knows
+    except (ImportError, OSError) as error:
         return Finding(name, f"cannot be imported: {error}", _REINSTALL)
 
 

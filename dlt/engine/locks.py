@@ -4,7 +4,7 @@ import os
 import threading
 import weakref
 
-# Neither Theano's compiler nor Numba's may be entered by two threads. A fork waits for them.
+# Neither Theano's compiler nor LLVM may be entered by two threads. A fork waits for them.
 compiling = threading.RLock()
 _guarded: weakref.WeakSet["Guarded"] = weakref.WeakSet()
 

@@ -1,4 +1,4 @@
-"""The kernels as a mode of Theano's. Numba is loaded only when a graph is linked.
+"""The kernels as a mode of Theano's. LLVM is loaded only when a graph is linked.
 
 Theano simplifies and stabilises the mathematics, and the linker decides how to compute it. So a
 function's graph holds only Theano's own operations, and can be printed, copied and pickled.

@@ -1,4 +1,4 @@
-"""Turns kernels into machine code with Numba's code generator, and caches it.
+"""Turns kernels into machine code, and caches it.
 
 A kernel is a function `(*settings, task, **arguments)`, traced as `simd` describes. Its settings,
 such as tile sizes and formulas, are constants to the compiler. Its arguments are arrays, integers
@@ -10,35 +10,23 @@ plain data. They return zero unless they `finish` with another number.
 import ctypes
 import functools
 import hashlib
-import pickle
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
-from numba.core.codegen import JITCPUCodegen
-from numba.core.compiler_lock import global_compiler_lock
 
 from dlt.engine import cache
 from dlt.engine.locks import compiling
 from dlt.engine.repairs import announce_compiling
+from dlt.kernels import llvm
 from dlt.kernels.simd import KERNEL_TYPE, Lanes, Pointer, tracing
 
 Kernel = tuple[Any, ...]  # a function, then its settings
 Arguments = dict[str, Any]
 
-
-class _Codegen(JITCPUCodegen):
-    def _pass_builder(self, **settings: Any) -> Any:
-        # Kernels are vectorised as they are traced, and compile sooner without this.
-        return super()._pass_builder(**settings | {"loop_vectorize": False})
-
-
-@functools.cache
-def _codegen() -> Any:
-    return _Codegen("dlt")
+_addresses: dict[str, int] = {}
 
 
 def flatten(arguments: Arguments) -> tuple[tuple, list[Any]]:
@@ -66,30 +54,20 @@ def _rebuilt(form: Any, words: Iterator[Lanes]) -> Any:
 def address_of(kernel: Kernel, form: tuple) -> int:
     """Where the machine code is of `kernel`, for arguments of that `form`."""
     function, *settings = kernel
-    with compiling, global_compiler_lock:
+    with compiling:
         identity = function.__module__, function.__name__, settings, form, _platform()
         name = f"{function.__name__}_{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}"
-        return _library(name, kernel, form).get_pointer_to_function(name)
+        if name not in _addresses:
+            _addresses[name] = llvm.load(cache.read(name) or _compile(name, kernel, form), name)
+        return _addresses[name]
 
 
-_libraries: dict[str, Any] = {}
-
-
-def _library(name: str, kernel: Kernel, form: tuple) -> Any:
-    if name in _libraries:
-        return _libraries[name]
-    if stored := cache.read(name):
-        library = _codegen().unserialize_library(pickle.loads(stored))
-    else:
-        announce_compiling()
-        library = _codegen().create_library(name)
-        library.enable_object_caching()
-        module = library.create_ir_module(name)
-        _trace(ir.Function(module, KERNEL_TYPE, name), kernel, form)
-        library.add_ir_module(module)
-        library.finalize()
-        cache.write(name, pickle.dumps(library.serialize_using_object_code()))
-    return _libraries.setdefault(name, library)
+def _compile(name: str, kernel: Kernel, form: tuple) -> bytes:
+    announce_compiling()
+    module = ir.Module(name)
+    _trace(ir.Function(module, KERNEL_TYPE, name), kernel, form)
+    cache.write(name, code := llvm.object_code(module))
+    return code
 
 
 def _trace(native: ir.Function, kernel: Kernel, form: tuple) -> None:
@@ -106,7 +84,7 @@ def _platform() -> tuple[Any, ...]:
     """What else the code depends on. With the processor here, hosts can share a cache."""
     sources = sorted(Path(__file__).parent.rglob("*.py"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-    return digest, numba.__version__, _codegen().magic_tuple()
+    return digest, llvm.TARGET
 
 
 def bound(kernel: Kernel, **arguments: Any) -> "functools.partial[int]":

@@ -1,8 +1,8 @@
 """The language that kernels are written in: vectors, pointers and control flow.
 
-Numba cannot be told to keep a tile of sums in vector registers. So a kernel is traced: it runs
-once, at compile time, on `Lanes` and `Pointer` objects that record what it does for Numba's code
-generator. Its Python loops therefore unroll, and `loop` and `when` stand for the control flow
+A compiler cannot be told to keep a tile of sums in vector registers. So a kernel is traced: it runs
+once, at compile time, on `Lanes` and `Pointer` objects that record what it does for LLVM.
+Its Python loops therefore unroll, and `loop` and `when` stand for the control flow
 that remains.
 """
 
@@ -11,12 +11,11 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import config
-from numba.core import cgutils
+from llvmlite import ir
 
-_FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
-VECTOR_BYTES, REGISTERS = (64, 32) if "+avx512f" in _FEATURES else (32, 16)
+from dlt.kernels.llvm import CPU_FEATURES
+
+VECTOR_BYTES, REGISTERS = (64, 32) if "+avx512f" in CPU_FEATURES else (32, 16)
 
 _WORD = ir.IntType(64)
 KERNEL_TYPE = ir.FunctionType(_WORD, [_WORD.as_pointer(), _WORD])
@@ -60,7 +59,8 @@ def _mangled(type_: ir.Type) -> str:
 def call(name: str, returns: ir.Type, *arguments: ir.Value) -> ir.Value:
     """Call an LLVM intrinsic, or a function of the C library, by name."""
     signature = ir.FunctionType(returns, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder().module, signature, name)
+    module = builder().module
+    function = module.globals.get(name) or ir.Function(module, signature, name)
     return builder().call(function, arguments)
 
 
@@ -305,7 +305,8 @@ class Register:
 
     def __init__(self, initial: Lanes | int) -> None:
         initial = word(initial)
-        self._slot, self._dtype = cgutils.alloca_once(builder(), initial.value.type), initial.dtype
+        with builder().goto_entry_block():
+            self._slot, self._dtype = builder().alloca(initial.value.type), initial.dtype
         self.set(initial)
 
     def get(self) -> Lanes:
@@ -318,10 +319,20 @@ class Register:
 @contextmanager
 def loop(start: Any, stop: Any, step: Any = 1, rolled: bool = False) -> Iterator[Lanes]:
     """If `rolled`, the compiler may not unroll it, which takes registers from the body."""
-    bounds = [word(bound).value for bound in (start, stop, step)]
-    with cgutils.for_range_slice(builder(), *bounds) as (index, _):
-        yield Lanes(index, "int64")
-        last = builder().block
+    first, limit, stride = (word(bound).value for bound in (start, stop, step))
+    before = builder().block
+    test, body, after = (builder().append_basic_block() for _ in range(3))
+    builder().branch(test)
+    builder().position_at_end(test)
+    index = builder().phi(_WORD)
+    builder().cbranch(builder().icmp_signed("<", index, limit), body, after)
+    builder().position_at_end(body)
+    yield Lanes(index, "int64")
+    last = builder().block
+    index.add_incoming(first, before)
+    index.add_incoming(builder().add(index, stride, flags=["nsw"]), last)
+    builder().branch(test)
+    builder().position_at_end(after)
     if rolled:
         module = builder().module
         hint = module.add_metadata(["llvm.loop.unroll.disable"])

@@ -10,7 +10,9 @@ WITH_C = pytest.mark.skipif(not theano.config.cxx, reason="Theano's C code is of
 def test_a_sound_installation_passes(cli):
     outcome = cli("doctor")
     verdicts = {line.split()[1]: line.split()[0] for line in outcome.out.splitlines()}
-    assert [verdicts[subject] for subject in ("numba", "compiler", "device", "cache")] == ["ok"] * 4
+    assert [verdicts[subject] for subject in ("llvmlite", "compiler", "device", "cache")] == [
+        "ok"
+    ] * 4
     assert outcome.status == 0
 
 
@@ -37,6 +39,8 @@ def test_having_no_compiler_is_no_fault(python):
 
 
 def test_a_package_that_does_not_load_is_named(python, tmp_path):
-    (tmp_path / "numba.py").write_text("raise ImportError('needs NumPy 2.5 or less')")
+    (tmp_path / "llvmlite.py").write_text("raise ImportError('no library')")
     outcome = python("-m", "dlt", "doctor")
-    assert "pip install" in outcome.out.partition("FAIL numba")[2] and "NumPy 2.5" in outcome.out
+    assert (
+        "pip install" in outcome.out.partition("FAIL llvmlite")[2] and "no library" in outcome.out
+    )

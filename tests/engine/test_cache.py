@@ -22,7 +22,7 @@ def test_the_cache_is_kept_by_processor_and_damage_is_noticed(python, tmp_path):
         return "compiling" in outcome.err
 
     assert compiles(64)
-    assert compiles(64, NUMBA_CPU_NAME="generic")
+    assert compiles(64, DLT_CPU_NAME="generic")
     assert not compiles(64)
     for number, path in enumerate(tmp_path.rglob("*.kernel")):
         content = path.read_bytes()

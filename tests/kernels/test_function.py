@@ -1,6 +1,7 @@
 """Binding, updates in place, threads, and what happens where no kernel applies."""
 
 import os
+import platform
 import random
 import subprocess
 import sys
@@ -166,7 +167,7 @@ def test_results_do_not_depend_on_the_number_of_threads():
     assert train_with(OMP_NUM_THREADS="1") == train_with(OMP_NUM_THREADS="2")
 
 
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="names an x86 processor")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
 def test_processors_without_avx512_run_the_same_code():
-    cost, _ = train_with(NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES="+avx2,+fma")
+    cost, _ = train_with(DLT_CPU_NAME="haswell", DLT_CPU_FEATURES="+avx2,+fma")
     assert cost == pytest.approx(train_with()[0], rel=1e-5)

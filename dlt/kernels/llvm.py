@@ -1,0 +1,58 @@
+"""From LLVM's intermediate code to a function that this processor runs, through llvmlite.
+
+DLT_CPU_NAME and DLT_CPU_FEATURES, in LLVM's terms, aim the code at a lesser processor.
+"""
+
+import functools
+import os
+
+from llvmlite import binding, ir
+
+
+def _host_features() -> str:
+    try:
+        return str(binding.get_host_cpu_features().flatten())
+    except RuntimeError:  # some systems do not tell, and the processor's name stands for them
+        return ""
+
+
+CPU_NAME = os.environ.get("DLT_CPU_NAME", binding.get_host_cpu_name())
+CPU_FEATURES = os.environ.get("DLT_CPU_FEATURES", _host_features())
+TARGET = binding.llvm_version_info, binding.get_process_triple(), CPU_NAME, CPU_FEATURES
+
+
+def object_code(module: ir.Module) -> bytes:
+    """`module`, optimised and compiled."""
+    machine = _machine()
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    parsed = binding.parse_assembly(str(module))
+    parsed.verify()
+    # Kernels are vectorised as they are traced, and compile sooner without this.
+    options = binding.create_pipeline_tuning_options(speed_level=3)
+    options.loop_vectorization = options.slp_vectorization = False
+    passes = binding.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(parsed, passes)
+    return bytes(machine.emit_object(parsed))
+
+
+def load(code: bytes, name: str) -> int:
+    """Bring `object_code` into the process for good, and return the address of a function in it."""
+    engine = _engine()
+    engine.add_object_file(binding.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return int(engine.get_function_address(name))
+
+
+def _machine() -> binding.TargetMachine:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    target = binding.Target.from_triple(binding.get_process_triple())
+    relocation = "static" if target.name.startswith("x86") else "default"
+    return target.create_target_machine(CPU_NAME, CPU_FEATURES, 3, relocation, jit=True)
+
+
+@functools.cache
+def _engine() -> binding.ExecutionEngine:
+    machine, empty = _machine(), binding.parse_assembly("")
+    empty.triple = machine.triple
+    return binding.create_mcjit_compiler(empty, machine)
