@@ -115,14 +115,15 @@ def fold(node: theano.Apply) -> Tensor | None:
     return addend[0]
 
 
-def tile_shape(m: int, n: int, dtype: Any) -> tuple[int, int]:
+def tile_shape(m: int, n: int, dtype: Any, across_rows: bool = False) -> tuple[int, int]:
     """The rows and columns of sums to hold in registers, for a result of shape (m, n)."""
     lanes = vector_length(dtype)
     widest = REGISTERS // (2 if m == 1 else 8)
     vectors = min(widest, 1 << (math.ceil(n / lanes) - 1).bit_length())
     if m == 1:
         return 1, vectors * lanes
-    tallest = min(10, 3 * REGISTERS // 4 // vectors)
+    # Going across rows, LLVM loads a whole column of A at once, and needs registers for it.
+    tallest = min(10, (5 if across_rows else 6) * REGISTERS // 8 // vectors)
     # A little shorter, if that wastes fewer rows.
     height = min([tallest, tallest - 1], key=lambda h: math.ceil(m / h) * (h + 0.5))
     return height, vectors * lanes
@@ -222,9 +223,8 @@ def _multiply(
         tile = Tile(1, 8, dotted=True) if m == 1 else Tile(REGISTERS // 6, 4, dotted=True)
     else:
         b = with_contiguous_rows(plan, b)
-        tile = Tile(
-            *tile_shape(m, n, a.dtype), across_rows=not is_contiguous(a, -1), finite=plan.finite
-        )
+        across_rows = not is_contiguous(a, -1)
+        tile = Tile(*tile_shape(m, n, a.dtype, across_rows), across_rows, finite=plan.finite)
 
     cycles = count * (m * depth / 2 + m + depth) * math.ceil(n / vector_length(a.dtype))
     terms, parts = cut(depth, c.shape[-2] // m, SHARE_UNIT)

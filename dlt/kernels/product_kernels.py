@@ -16,6 +16,7 @@ from dlt.kernels.simd import (
     constant,
     copy_run,
     each_vector,
+    end_to_end,
     first_lanes,
     least,
     loop,
@@ -131,14 +132,22 @@ def _multiply_listed(
     tile: Tile, terms: Pointer, rows: Lanes, columns: Lanes, a: Matrix, b: Matrix, to: Target
 ) -> None:
     pointers = a.rows(rows, tile.height)
+    # In vectors of the processor's own length, the loads stay in order and nothing is spilled.
+    lanes = vector_length(a.start.dtype)
+    starts = range(0, tile.width, lanes)
     for j, mask in each_vector(0, columns, tile.width):
-        sums = [Register(constant(0, a.start.dtype, tile.width)) for _ in pointers]
-        with loop(0, terms[0].astype("int64")) as term:
+        masks = [mask and first_lanes(columns - j - at, lanes) for at in starts]
+        sums = [[Register(constant(0, a.start.dtype, lanes)) for _ in starts] for _ in pointers]
+        with loop(0, terms[0].astype("int64"), rolled=True) as term:
             k = terms[1 + term].astype("int64")
-            b_k = b.below(k, j).start.load(tile.width, mask)
-            for total, row in zip(sums, pointers, strict=True):
-                total.set(b_k.times_plus(row[k * a.column], total.get()))
-        _store_tile([total.get() for total in sums], rows, mask, to.below(0, j))
+            b_row = b.below(k, j).start
+            b_k = [(b_row + at).load(lanes, m) for at, m in zip(starts, masks, strict=True)]
+            for row_sums, row in zip(sums, pointers, strict=True):
+                a_k = row[k * a.column]
+                for factor, total in zip(b_k, row_sums, strict=True):
+                    total.set(factor.times_plus(a_k, total.get()))
+        totals = [end_to_end([total.get() for total in row_sums]) for row_sums in sums]
+        _store_tile(totals, rows, mask, to.below(0, j))
 
 
 def _is_finite(b: Matrix, rows: Lanes, columns: Lanes) -> Lanes:

@@ -85,7 +85,6 @@ class Runner:
         self.seconds: Counter[str] | None = None  # if set, it takes the time of each operation
         self.fell_back = False
         self.finite = False  # see `Plan`; to be set before the first call
-        self._targets = [cells[place] for place in region.updates.values()]
         # Data that is only indexed is left where it lies: it may be large.
         movable = {*region.updates.values(), *(set(state) - region.program.only_indexed)}
         self._movable = [cells[place] for place in movable]
@@ -128,9 +127,12 @@ class Runner:
         """Take at least one of the `wanted` steps, and say how many it was."""
         self._latest = None
         self._settle()
-        for cell in self._targets:
-            if not _can_take_updates(cell[0]):
-                cell[0] = moved(np.asarray(cell[0]))
+        for place in self.region.updates.values():
+            cell, source = self._cells[place], self.region.program.sources[place]
+            if cell[0] is None and not source.clients:  # it has no value yet, and needs none
+                cell[0] = np.zeros([1] * source.ndim, source.dtype)
+            elif not _can_take_updates(cell[0]):
+                cell[0] = moved(_readable(source, cell[0]))
         arrays = list(map(_readable, self.region.inputs, map(_content, self._cells)))
         return self._run_on(arrays, wanted)
 
@@ -190,6 +192,8 @@ class Runner:
 
 
 def _readable(variable: Tensor, value: Any) -> np.ndarray:
+    if value is None:
+        raise TypeError(f"expected an array of {variable.type}, not None")
     plain = type(value) in (np.ndarray, np.memmap) and value.dtype == variable.type.numpy_dtype
     value = value if plain else np.asarray(variable.type.filter(value))
     if value.dtype.byteorder not in "=|":  # the native order, by another name

@@ -284,6 +284,14 @@ def join(numbers: list[Lanes]) -> Lanes:
     return Lanes(vector, numbers[0].dtype)
 
 
+def end_to_end(vectors: list[Lanes]) -> Lanes:
+    """One long vector of `vectors`, whose number is a power of two."""
+    while len(vectors) > 1:
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [a.pick(range(2 * a.width), b) for a, b in pairs]
+    return vectors[0]
+
+
 def sum_each(vectors: list[Lanes]) -> Lanes:
     """A vector of the sums of `vectors`, whose number is a power of two."""
     parts = vectors

@@ -160,7 +160,7 @@ def _call(
     n_in, n_out, blocks, dtype = images.shape[3], maps.shape[3], _blocks(maps), images.dtype
     cycles = math.prod(blocks) * PLANES * (n_in + 8) * math.ceil(n_out / vector_length(dtype)) / 2
     share, tasks = cut(math.prod(blocks), parts or min(task_count(cycles), MOST_PARTS))
-    height, width = tile_shape(STRIP, n_out, dtype)
+    height, width = tile_shape(n_in if parts else STRIP, n_out, dtype, parts > 0)
     # Reading outside gives zeros, and what is written there is dropped.
     zeros = np.zeros(max(n_in, n_out), dtype)
     beyond = zeros if parts else plan.empty([n_out], dtype)

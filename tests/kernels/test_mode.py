@@ -137,6 +137,16 @@ def test_outputs_are_arrays_of_their_own():
     assert not any(np.shares_memory(a, b) for i, a in enumerate(arrays) for b in arrays[:i])
 
 
+def test_none_is_a_value_only_for_what_is_not_read():
+    x, last = T.fvector(), T.fvector()
+    remember = theano.function([x, theano.In(last, update=x * 2, value=ones(1))], [])
+    remember.input_storage[1].storage[0] = None
+    remember(ones(3))
+    assert remember[last].tolist() == [2, 2, 2]
+    with pytest.raises(TypeError, match="None"):
+        remember(None)
+
+
 def test_an_update_may_change_the_shape():
     values = theano.shared(ones(2))
     compile_graph([], [], [(values, T.concatenate([values, values[-1:] * 2]))]).repeat(3)
