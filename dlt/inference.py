@@ -138,6 +138,6 @@ def _of_like_length(x: Sequences) -> Iterator[np.ndarray]:
     """The rows in blocks, longest first, so that one long row pads no others."""
     order = np.argsort(-x.lengths, kind="stable")
     while len(order):
-        count = min(SEQUENCES_AT_ONCE, block_rows(SEQUENCES_AT_ONCE * x[order[0]].size))
+        count = min(SEQUENCES_AT_ONCE, block_rows(SEQUENCES_AT_ONCE * x[int(order[0])].size))
         yield order[:count]
         order = order[count:]

@@ -132,7 +132,8 @@ def confusion(model: ClassificationModel, split: Split, ax: Axes | None = None) 
     for true, guess in np.argwhere(counts) if n <= MOST_COUNTS else []:
         colour = "white" if wrong[true, guess] > 0.6 * darkest else "black"
         count = str(counts[true, guess])
-        ax.text(guess, true, count, ha="center", va="center", size=8, c=colour, in_layout=False)
+        place = int(guess), int(true)
+        ax.text(*place, count, ha="center", va="center", size=8, c=colour, in_layout=False)
     _name_ticks(ax, across=names, down=names)
     title = f"{wrong.sum():,} of {len(y):,} rows wrong"
     ax.set(title=title, xlabel="predicted class", ylabel="true class")

@@ -42,7 +42,8 @@ def _convolve(
         images = np.pad(images, [(0, 0), (0, 0), *((side - 1, side - 1) for side in reach)])
     sides: Any = tuple(range(2, images.ndim))
     patches = sliding_window_view(images, reach, sides)
-    patches = patches[(..., *(slice(None, None, -gap) for gap in gaps))]
+    flipped: Any = (..., *(slice(None, None, -gap) for gap in gaps))
+    patches = patches[flipped]
     result = np.empty((len(images), len(filters), *patches.shape[2 : images.ndim]), images.dtype)
     axes = range(1, filters.ndim), [1, *range(images.ndim, patches.ndim)]
     at_once = max(1, _MOST_PATCH_VALUES // max(1, math.prod(patches.shape[1:])))

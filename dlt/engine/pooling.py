@@ -27,7 +27,7 @@ class _Windows:
         self._counts = np.array(self.shape[-op.ndim :])
         reach = np.maximum(self._counts - 1, 0) * self._stride + self._size
         self._padded_sides = np.maximum(reach, self._sides + 2 * self._pad)
-        self.inside = (..., *map(slice, self._pad, self._pad + self._sides))
+        self.inside: Any = (..., *map(slice, self._pad, self._pad + self._sides))
 
     def padded(self, x: np.ndarray, fill: Any) -> np.ndarray:
         padded = np.full((*x.shape[: -len(self._sides)], *self._padded_sides), fill, x.dtype)
@@ -42,7 +42,7 @@ class _Windows:
     def divisors(self, mode: str) -> Any:
         """How many values each window's sum is divided by."""
         counted = np.zeros(self._padded_sides, int)
-        with_padding = tuple(map(slice, self._sides + 2 * self._pad))
+        with_padding: Any = tuple(map(slice, self._sides + 2 * self._pad))
         counted[self.inside if mode == "average_exc_pad" else with_padding] = 1
         return 1 if mode == "sum" else sum(counted[place] for place in self)
 

@@ -247,7 +247,7 @@ def empty_like(
     order = _memory_order(model) if model.ndim > 2 else list(range(model.ndim))
     if 0 in strides(model)[1:] and model.strides[-1:] == (model.itemsize,):
         order = list(range(model.ndim))  # its order says nothing about the axes that it lacks
-    return plan.empty([shape[axis] for axis in order], dtype).transpose(np.argsort(order))
+    return plan.empty([shape[axis] for axis in order], dtype).transpose(np.argsort(order).tolist())
 
 
 def apply_steps(

@@ -51,7 +51,7 @@ def write_archive(
 ) -> None:
     """Write `header`, and each group's arrays under the names `group/0`, `group/1`, ..."""
     text = to_json({"format": f"dlt {kind}", "version": VERSION, **header})
-    arrays = {
+    arrays: dict[str, Any] = {
         f"{group}/{i}": np.asarray(array)
         for group, members in groups.items()
         for i, array in enumerate(members)

@@ -62,8 +62,8 @@ class Scorer:
         y = self._split.arrays[1]
         if isinstance(y, Sequences):
             pairs = zip(self._rows, (row for batch in batches for row in batch), strict=True)
-            guesses = Sequences(guess[: y.lengths[row]] for row, guess in pairs)
-            return Sequences(y[row] for row in self._rows), guesses
+            cut = Sequences(guess[: y.lengths[row]] for row, guess in pairs)
+            return Sequences(y[row] for row in self._rows), cut
         true, guesses = y[self._rows], np.concatenate(batches)
         if true.size != guesses.size:
             raise DltError(

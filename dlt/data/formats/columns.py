@@ -88,7 +88,7 @@ def _useless(table: Table, column: int, values: np.ndarray) -> str | None:
         return "which only numbers the rows"
     if np.isinf(values).any():
         texts, _ = table.texts(column)
-        n_words, n_cells = len(texts) - _n_numbers(values), np.count_nonzero(~np.isnan(values))
+        n_words, n_cells = len(texts) - _n_numbers(values), int(np.sum(~np.isnan(values)))
         if n_words > max(5, n_cells // 10) and len(texts) > 0.7 * n_cells:
             dates = np.mean(are_dates(texts[:1000])) > 0.5
             return None if dates else "whose text differs from row to row"

@@ -78,7 +78,9 @@ def _by_values(table: Table, values: np.ndarray, columns: list[int]) -> list[lis
 
 
 def _is_text(table: Table, column: int, values: np.ndarray) -> bool:
-    return np.mean(np.isinf(values)) > 0.5 and not are_dates(table.texts(column)[0][:9]).any()
+    return (
+        float(np.mean(np.isinf(values))) > 0.5 and not are_dates(table.texts(column)[0][:9]).any()
+    )
 
 
 def _classes_at(table: Table, values: np.ndarray, columns: list[int]) -> list[int]:
@@ -170,7 +172,7 @@ def _without_slips(
 
     suspects = [0, len(codes) - 1] if len(labels) <= len(codes) // 2 else []
     if len(words := np.flatnonzero(~(numerals | gaps)[codes])) == 1:
-        suspects.append(words[0])
+        suspects.append(int(words[0]))
     stems = np.array([label.removesuffix(".") for label in labels], dtype=object)
     for row in [] if certain else suspects:
         if counts[stems == stems[codes[row]]].sum() == 1 and not gaps[codes[row]]:
