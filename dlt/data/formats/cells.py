@@ -89,7 +89,7 @@ def read_dates(texts: pa.Array, order: str) -> np.ndarray:
     if order != "ymd":
         year = year + np.where(year < 69, 2000, np.where(year < 100, 1900, 0))
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    days = months.astype("datetime64[D]") + (day - 1)
+    days = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
     valid = (year > 999) & (month >= 1) & (month <= 12) & (days.astype(months.dtype) == months)
     half = found.field("half")
     hour = np.where(matches(half, "."), hour % 12 + 12 * matches(half, "[Pp]"), hour)
