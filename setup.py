@@ -70,7 +70,7 @@ setup(
     license="MIT",
     python_requires=">=3.10",
     packages=find_packages(include=["dlt", "dlt.*"]),
-    package_data={"dlt": ["py.typed"]},
+    package_data={"dlt": ["py.typed", "data/downloads.txt"]},
     cmdclass={"build_py": BuildWithTheanoAndMnist},
     entry_points={"console_scripts": ["dlt = dlt.cli.main:program"]},
     install_requires=[
@@ -84,6 +84,8 @@ setup(
         "pyarrow<26; python_version < '3.13'",  # later ones fail beside NumPy 1.26
         "python-calamine>=0.3",  # reads Excel's files
         "ftfy>=6.1",  # decodes tables
+        "pooch>=1.8",  # downloads
+        "mido>=1.3",  # reads and writes MIDI files
         "filelock>=3.12",
         "matplotlib>=3.8",
         "pillow>=10.1",

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dlt.chapters import CHAPTERS
-from dlt.chapters.chapter import Plan, Settings
+from dlt.chapters.chapter import Chapter, Plan, Settings
 from dlt.chapters.settings import choose_settings
+from dlt.data import media
 from dlt.data.dataset import Dataset
 from dlt.data.mnist import load_mnist
 from dlt.data.split import Split
@@ -36,16 +37,22 @@ class Stage:
 class Experiment:
     """`chapter` on `data`, with any of its recipe's settings changed by keyword.
 
-    `Experiment("mlp").run()` is the published experiment on MNIST. The constructor builds
+    `Experiment("mlp").run()` is the published experiment. The constructor builds
     `model` and checks everything, so that no stage can fail on a setting or on the data.
     `settings` are those in force, and `notes` say where they were adapted. For binary units,
     `data` is rescaled to [0, 1].
     """
 
     def __init__(self, chapter: str, data: Dataset | None = None, **settings: Any) -> None:
-        if data is None:
-            data, settings = load_mnist(), {"drop_last": True, **settings}
         recipe = CHAPTERS[one_of("the chapter", chapter, CHAPTERS)]
+        if data is None and recipe.download:
+            data = load_download(recipe, settings.get("seed"))
+        elif data is None:
+            data, settings = load_mnist(), {"drop_last": True, **settings}
+        if data.schema.medium != recipe.medium:
+            raise DltError(
+                f"{chapter} learns from {recipe.medium}, but {data.name} holds {data.schema.medium}"
+            )
         if recipe.binary_units:
             data = data.in_unit_range()
         if data.schema.regression:
@@ -64,18 +71,21 @@ class Experiment:
         if recipe.for_tables and unscaled and any(c.kind != "text" for c in data.schema.features):
             # The loader leaves rows within [0, 1] alone, however little they vary.
             settings = {"standardise": True, **settings}
-        self.chapter, self.data = chapter, data
+        own = recipe.for_own_data(data) if recipe.for_own_data and not data.builtin else None
         self.settings, self.notes = choose_settings(
-            chapter, settings, len(data.train), data.n_classes, data.image_shape is None
+            chapter, settings, len(data.train), data.n_classes, data.image_shape is None, own
         )
+        data = recipe.select(self.settings, data) if recipe.select else data
+        self.chapter, self.data = chapter, data
         supervised = recipe.supervised
         self.classifies = supervised and not self.settings.get("regression")
         if self.classifies:
-            data.train.labels()  # raises if there are none
+            data.train.whole_labels()  # raises if there are none
         elif supervised and len(data.train.arrays) == 1:
             raise DltError(f"{data.train.name} has no labels")
         loop = _loop_settings(self.settings, data)
         plan = recipe.build(self.settings, data)
+        loop |= plan.loop
         self.model: Any = plan.model
         self.stages = _pretraining(plan, self.settings)
         self.stages.append(Stage("train", plan.objective, data.valid if supervised else None, loop))
@@ -138,6 +148,13 @@ class Experiment:
         return Checkpoint(stage, earlier.records, values, loop=None)
 
 
+def load_download(recipe: Chapter, seed: int | None = None, **options: Any) -> Dataset:
+    """The chapter's published data, which is fetched the first time."""
+    assert recipe.download, "MNIST needs no download"
+    data = media.load(recipe.medium, recipe.download.path(), seed or 0, **options)
+    return replace(data, builtin=True, notes=(recipe.download.credit, *data.notes))
+
+
 def _loop_settings(s: Settings, data: Dataset) -> Settings:
     """The arguments of `dlt.train` for the last stage."""
     loop = {
@@ -149,7 +166,7 @@ def _loop_settings(s: Settings, data: Dataset) -> Settings:
         loop["learning_rate"] = cosine(s["learning_rate"], s["epochs"])
     if s.get("plateau") is not None:
         loop["plateau"] = Plateau(s["plateau"])
-    if s["shift"] is not None:
+    if s.get("shift") is not None:
         if data.image_shape is None:
             raise DltError(f"only images can be shifted, but {data.name} has plain features")
         loop["augment"] = shifted(s["shift"])

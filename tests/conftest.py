@@ -12,6 +12,8 @@ import pytest
 import dlt
 from dlt.cli.main import main
 
+os.environ["DLT_MIRROR"] = "nowhere://"  # so that no test can reach a public address
+
 
 @pytest.fixture(scope="session")
 def mnist():

@@ -38,7 +38,7 @@ def test_an_unknown_setting_or_chapter_is_refused(mnist):
     with pytest.raises(dlt.DltError, match="no chapter has such a setting"):
         dlt.Experiment("mlp", mnist, rate=0.1)
     with pytest.raises(dlt.DltError, match="one of logreg"):
-        dlt.Experiment("lstm", mnist)
+        dlt.Experiment("transformer", mnist)
 
 
 def test_an_experiment_without_data_is_the_published_one(mnist):

@@ -22,7 +22,7 @@ def public_names():
         name: getattr(dlt, name) for name in {*dlt.__all__, "Classifier", "Regressor"} - {"plots"}
     }
     for name, function in inspect.getmembers(plots, inspect.isfunction):
-        if function.__module__ == plots.__name__ and not name.startswith("_"):
+        if function.__module__.startswith(plots.__name__) and not name.startswith("_"):
             names[f"plots.{name}"] = function
     return names
 

@@ -3,7 +3,11 @@
 This loads neither NumPy nor Theano, so that `dlt --help` is quick.
 """
 
-from dlt.chapters.chapter import Chapter
-from dlt.chapters.records import CHAPTERS
+from importlib import import_module
+
+from dlt.chapters.chapter import CHAPTERS, Chapter
+
+for records in ("mnist",):  # in the order that `dlt train --help` shows
+    import_module(f"{__name__}.{records}")
 
 __all__ = ["CHAPTERS", "Chapter"]

@@ -4,6 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from dlt.data.downloads import Download
+from dlt.errors import DltError
+
 if TYPE_CHECKING:
     from dlt.data.dataset import Dataset
     from dlt.model import Model
@@ -11,14 +14,23 @@ if TYPE_CHECKING:
 
 Settings = dict[str, Any]
 
+# What every chapter has, and every chapter with labels. None is "off".
+ANY: Settings = {"optimizer": "sgd", "shuffle": False, "drop_last": False}
+ANY |= dict.fromkeys(["schedule", "clip"])
+SUPERVISED = ANY | {"l1": 0, "l2": 0} | dict.fromkeys(["metric", "plateau", "class_weight"])
+
 
 @dataclass(frozen=True)
 class Plan:
-    """A new model, its objective, and the objectives that pre-train its layers."""
+    """A new model, its objective, and the objectives that pre-train its layers.
+
+    `loop` holds arguments of `dlt.train` that the chapter chooses itself.
+    """
 
     model: "Model"
     objective: "Objective"
     pretraining: Sequence["Objective"] = ()
+    loop: Settings = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,11 @@ class Chapter:
     build:           makes the `Plan` from the settings in force and the data.
     settings:        all that apply to the chapter, with their published values.
     pictures:        the functions of `dlt.plots` that draw the trained model.
+    supervised:      whether it learns labels, and so validates.
+    medium:          the kind of data that it reads; see `dlt.data.media`.
+    download:        its published data, if that is not MNIST.
+    select:          narrows the data as the settings in force ask.
+    for_own_data:    gives settings that replace the published ones for a user's data.
     for_tables:      settings that replace the published ones where the rows are not images.
     for_few_rows:    further settings for data that is too small to stop early by.
     binary_units:    whether the model needs its inputs within [0, 1].
@@ -38,15 +55,37 @@ class Chapter:
     build: Callable[[Settings, "Dataset"], Plan]
     settings: Settings
     pictures: tuple[str, ...]
+    supervised: bool = True
+    medium: str = "rows"
+    download: Download | None = None
+    select: Callable[[Settings, "Dataset"], "Dataset"] | None = None
+    for_own_data: Callable[["Dataset"], Settings] | None = None
     for_tables: Settings = field(default_factory=dict)
     for_few_rows: Settings = field(default_factory=dict)
     binary_units: bool = False
     patience_epochs: int | None = None
 
-    @property
-    def supervised(self) -> bool:
-        """Whether it learns labels, and so validates."""
-        return "patience" in self.settings
+
+CHAPTERS: dict[str, Chapter] = {}
+
+
+def chapter(name: str, title: str, settings: Settings, pictures: Any, **more: Any) -> Any:
+    """Record the decorated builder as the chapter `name`. It imports its model when called."""
+    return lambda build: CHAPTERS.setdefault(
+        name, Chapter(title, build, settings, pictures, **more)
+    )
+
+
+def classification(model: Any, s: Settings, data: "Dataset", *pretraining: Any) -> Plan:
+    """The plan of a classifier, with the penalties and class weights of the settings `s`."""
+    from dlt.training.scoring import balanced_weights
+
+    weights = s["class_weight"]
+    if isinstance(weights, str):
+        if weights != "balanced":
+            raise DltError(f"the class weight must be balanced, not {weights!r}")
+        weights = balanced_weights(data.train)
+    return Plan(model, model.objective(s["l1"], s["l2"], weights), pretraining)
 
 
 def option(name: str) -> str:

@@ -4,8 +4,7 @@ import math
 from numbers import Real
 from typing import Any
 
-from dlt.chapters.chapter import Chapter, Settings, option
-from dlt.chapters.records import CHAPTERS
+from dlt.chapters.chapter import CHAPTERS, Chapter, Settings, option
 from dlt.errors import DltError, one_of, real_number, whole_number
 
 PLENTY_OF_ROWS = 40_000  # from here up, the published settings stand
@@ -28,22 +27,30 @@ def check_names(chapter: str, given: Settings) -> None:
 
 
 def choose_settings(
-    chapter: str, given: Settings, n_rows: int, n_classes: int, table: bool = False
+    chapter: str,
+    given: Settings,
+    n_rows: int,
+    n_classes: int,
+    table: bool = False,
+    for_own_data: Settings | None = None,
 ) -> tuple[Settings, list[str]]:
     """The settings for `n_rows` training rows, and a note on each departure from the recipe.
 
-    Whatever is `given` stands.
+    Whatever is `given` stands, and after that whatever the chapter wants `for_own_data`.
     """
     check_names(chapter, given)
     recipe = CHAPTERS[chapter]
     settings, notes = recipe.settings | given, []
+    if changes := _departures(for_own_data or {}, settings, given):
+        settings |= changes
+        notes.append(_note("for your own data", changes))
     if given.get("class_weight") == "balanced" and "metric" not in given:
         # Stopping by the plain error would keep the epoch that finds least of a rare class.
         settings["metric"] = "balanced_error"
         notes.append(_note("for balanced classes", {"metric": "balanced_error"}))
     if table and recipe.for_tables:
         wanted = _for_table(recipe, given, n_rows)
-        if changes := {n: v for n, v in wanted.items() if n not in given and v != settings[n]}:
+        if changes := _departures(wanted, settings, given):
             settings |= changes
             notes.append(_note("for a table", changes))
         if settings["optimizer"] == "adam":
@@ -61,12 +68,12 @@ def choose_settings(
         settings["corruption"] = None  # the model extends the published levels to any depth
 
     for_small_data = _for_small_data(recipe, settings, given, n_rows, n_classes)
+    usual = (recipe.settings | (for_own_data or {}))["optimizer"]
     for reason, wanted in [
-        (f"for {settings['optimizer']}", _for_optimizer(settings)),
+        (f"for {settings['optimizer']}", _for_optimizer(settings, usual)),
         (f"for only {n_rows:,} training rows", for_small_data),
     ]:
-        changes = {n: v for n, v in wanted.items() if n not in given and v != settings[n]}
-        if changes:
+        if changes := _departures(wanted, settings, given):
             settings |= changes
             notes.append(_note(reason, changes))
     unused = [option(name) for name in ("learning_rate", "shuffle") if given.get(name)]
@@ -96,13 +103,18 @@ def _for_table(recipe: Chapter, given: Settings, n_rows: int) -> Settings:
     return wanted
 
 
-def _for_optimizer(settings: Settings) -> Settings:
+def _for_optimizer(settings: Settings, usual: str) -> Settings:
+    """What suits the chosen optimizer, where the chapter's settings are for its `usual` one."""
+    if settings["optimizer"] == usual:
+        return {}
     if settings["optimizer"] == "cg":
         return {"epochs": 50}
     if settings["optimizer"] in ("adam", "rmsprop"):
         return {"learning_rate": 0.001}
     if settings["optimizer"] == "adadelta":
         return {"learning_rate": 1.0}
+    if usual != "sgd":
+        return {"learning_rate": 0.01 if settings["optimizer"] == "momentum" else 0.1}
     if settings["optimizer"] == "momentum" and not callable(settings["learning_rate"]):
         # Its velocity grows to ten times the gradient.
         rate = real_number("the learning rate", settings["learning_rate"], positive=True)
@@ -113,7 +125,7 @@ def _for_optimizer(settings: Settings) -> Settings:
 def _for_small_data(
     recipe: Chapter, settings: Settings, given: Settings, n_rows: int, n_classes: int
 ) -> Settings:
-    if n_rows >= PLENTY_OF_ROWS:
+    if n_rows >= PLENTY_OF_ROWS or recipe.medium != "rows":
         return {}
     published = recipe.settings
     changes: Settings = {}
@@ -135,11 +147,18 @@ def _for_small_data(
     return changes
 
 
+def _departures(wanted: Settings, settings: Settings, given: Settings) -> Settings:
+    return {n: v for n, v in wanted.items() if n not in given and v != settings[n]}
+
+
 def _note(reason: str, changes: Settings) -> str:
     return f"{reason}: {', '.join(_spell(*change) for change in changes.items())}"
 
 
 def _spell(name: str, value: Any) -> str:
     if value is None or value is True:
-        return option(name) if value else "no early stopping"
+        off = "no early stopping" if name == "patience" else f"no {option(name)}"
+        return option(name) if value else off
+    if value is False:
+        return option(f"no_{name}")
     return " ".join(map(str, [option(name), *(value if isinstance(value, list) else [value])]))

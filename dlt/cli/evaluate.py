@@ -2,8 +2,10 @@
 
 import argparse
 
+from dlt.chapters import CHAPTERS
 from dlt.cli.output import percent, quantities
-from dlt.cli.train import add_data_arguments, load_builtin
+from dlt.cli.train import add_data_arguments, data_options, load_builtin
+from dlt.data import media
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,7 +15,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from dlt.cli.classes import describe_classes, score_classes
-    from dlt.data.loading import load_test_split
     from dlt.engine.device import describe_device
     from dlt.model import ClassificationModel, RegressionModel
     from dlt.storage import load
@@ -22,11 +23,14 @@ def run(args: argparse.Namespace) -> None:
 
     model = load(args.model)
     classifies, regresses = (isinstance(model, c) for c in (ClassificationModel, RegressionModel))
-    if args.data is None:
-        test = load_builtin(args).test
+    medium = model.schema.medium if model.schema else "rows"
+    recipe = next(recipe for recipe in CHAPTERS.values() if recipe.medium == medium)
+    path = args.data if args.data is not None or not recipe.download else recipe.download.path()
+    if path is None:
+        test = load_builtin(args, recipe, None).test
     else:
-        options = {"ignore": args.ignore, "regression": regresses or None}
-        test = load_test_split(args.data, model.schema, args.label, args.chunk_rows, **options)
+        options = data_options(args) | {"regression": regresses or None}
+        test = media.load_test(medium, path, model.schema, **options)
     score, metrics = evaluate(model, test), measure(model, test)
     result: dict = {"device": describe_device(), "data": test.name, "rows": len(test)}
     result["test_error"] = score if classifies else None

@@ -18,6 +18,7 @@ import numpy as np
 from dlt.chapters.chapter import option
 from dlt.data.arrays import blocks
 from dlt.data.dataset import Dataset
+from dlt.data.mnist import MNIST_SCHEMA
 from dlt.errors import DltError
 from dlt.experiment import Experiment
 from dlt.model import Model
@@ -125,13 +126,13 @@ class RunFolder:
 
 
 @contextmanager
-def open_folder(
-    experiment: Experiment, out: Path | None, resume: bool, builtin: bool
-) -> Iterator[RunFolder]:
+def open_folder(experiment: Experiment, out: Path | None, resume: bool) -> Iterator[RunFolder]:
     """The folder `out`, or one under `runs/`, checked and locked against other runs."""
     identity = {
         "chapter": experiment.chapter,
-        "data": "MNIST" if builtin else _fingerprint(experiment.data),
+        "data": "MNIST"
+        if experiment.data.schema is MNIST_SCHEMA
+        else _fingerprint(experiment.data),
         "floatX": theano.config.floatX,
         **experiment.settings,
     }
@@ -201,8 +202,10 @@ def _fingerprint(data: Dataset) -> str:
     digest = hashlib.sha256(to_json(data.class_names).encode())
     for split in (data.train, data.valid, data.test):
         digest.update(str(split.arrays[0].shape).encode())
+        if split.has_mask:
+            digest.update(split.arrays[0].lengths.astype("int64").data)
         for array in split.arrays:
-            for block in blocks(array):
+            for block in blocks(np.asarray(array)):
                 digest.update(np.ascontiguousarray(block, "float32").data)
     return digest.hexdigest()
 

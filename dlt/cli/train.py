@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dlt.chapters import CHAPTERS
+from dlt.chapters import CHAPTERS, Chapter
 from dlt.chapters.chapter import option
 from dlt.chapters.settings import check_names
+from dlt.data import media
 from dlt.errors import DltError
 
 if TYPE_CHECKING:
@@ -90,7 +91,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     """The options that `train` and `evaluate` share."""
-    parser.add_argument("--data", metavar="PATH", help="a file or folder, in place of MNIST")
+    parser.add_argument(
+        "--data", metavar="PATH", help="a file or folder, in place of the chapter's own"
+    )
     parser.add_argument("--label", metavar="COLUMN", help="a table's column of labels, or none")
     parser.add_argument(
         "--ignore", nargs="+", action="extend", default=[], metavar="COLUMN", help="columns to drop"
@@ -102,43 +105,51 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     given = {name: value for name in SETTINGS if (value := getattr(args, name)) is not None}
     given |= {name: sum(value, []) for name, value in given.items() if isinstance(value, list)}
-    supervised = CHAPTERS[args.chapter].supervised
-    if not (args.regression and supervised):  # then it concerns only how the label is read
+    recipe = CHAPTERS[args.chapter]
+    if not (args.regression and recipe.supervised):  # then it concerns only how the label is read
         given.pop("regression", None)
     check_names(args.chapter, given)
     if args.data is None:
-        data = load_builtin(args)
-        given.setdefault("drop_last", True)
+        data = load_builtin(args, recipe, args.seed)
+        given = given if recipe.download else {"drop_last": True} | given
     else:
-        from dlt.data.loading import load_dataset
-
-        regression = args.regression if supervised else bool(args.regression)
-        options = {"ignore": args.ignore, "regression": regression}
-        data = load_dataset(args.data, args.label, args.seed or 0, args.chunk_rows, **options)
+        unasked = not recipe.supervised and recipe.medium == "rows"  # for whatever label there is
+        regression = bool(args.regression) if unasked else args.regression
+        options = data_options(args) | {"regression": regression}
+        data = media.load(recipe.medium, args.data, args.seed or 0, **options)
 
     from dlt.cli.folder import open_folder, settings_in_format_1
     from dlt.cli.run import train_and_report
     from dlt.experiment import Experiment
 
-    if args.resume and CHAPTERS[args.chapter].for_tables and data.image_shape is None:
+    if args.resume and recipe.for_tables and data.image_shape is None:
         given = settings_in_format_1(args.chapter, data, args.out) | given
     experiment = Experiment(args.chapter, data, **given)
     test = experiment.data.test
-    with open_folder(experiment, args.out, args.resume, builtin=args.data is None) as folder:
+    with open_folder(experiment, args.out, args.resume) as folder:
         status = train_and_report(experiment, folder, args.json)
         del experiment, data  # the training rows make room for Matplotlib
         if status == 0 and not args.no_plots:
             from dlt.cli.pictures import draw_pictures
 
-            draw_pictures(CHAPTERS[args.chapter], folder, test)
+            draw_pictures(recipe, folder, test)
     return status
 
 
-def load_builtin(args: argparse.Namespace) -> "Dataset":
-    """MNIST, unpacked on one core while Theano starts on another."""
+def data_options(args: argparse.Namespace) -> dict[str, Any]:
+    """What the command line tells a reader."""
+    return {"label": args.label, "ignore": args.ignore or None, "chunk_rows": args.chunk_rows}
+
+
+def load_builtin(args: argparse.Namespace, recipe: Chapter, seed: int | None) -> "Dataset":
+    """The chapter's published data. MNIST is unpacked on one core while Theano starts."""
     if args.label is not None or args.ignore:
         which = "--ignore" if args.ignore else "--label"
         raise DltError(f"{which} names a column of a table, so it needs --data")
+    if recipe.download:
+        from dlt.experiment import load_download
+
+        return load_download(recipe, seed, **data_options(args))
     from dlt.data.mnist import load_mnist, read_mnist
 
     with ThreadPoolExecutor(1) as pool:

@@ -13,7 +13,10 @@ from dlt.errors import DltError
 
 @dataclass(frozen=True, repr=False)
 class Dataset:
-    """Three splits of scaled rows, with classes counted from 0, and the `schema` behind them."""
+    """Three splits of scaled rows, with classes counted from 0, and the `schema` behind them.
+
+    It is `builtin` if it is a chapter's published data.
+    """
 
     train: Split
     valid: Split
@@ -21,6 +24,7 @@ class Dataset:
     schema: Schema
     name: str
     notes: tuple[str, ...] = ()
+    builtin: bool = False
 
     def __post_init__(self) -> None:
         for split in (self.train, self.valid, self.test):
@@ -88,7 +92,7 @@ class Dataset:
         lines = [
             f"{self.name}: {self._rows()}",
             *self.notes,
-            f"{self._row()}: {scaling}",
+            *([f"{self._row()}: {scaling}"] if not self.train.has_mask else []),
             classes if self.n_classes else unclassed,
         ]
         return "\n  ".join(lines)

@@ -42,5 +42,7 @@ def load_mnist(chunk_rows: int | None = None, arrays: dict[str, Pair] | None = N
             Split(x, y, chunk_rows=chunk_rows, name=f"MNIST's {name} split")
             for name, (x, y) in (arrays or read_mnist()).items()
         )
-        dataset = _in_use[chunk_rows] = Dataset(train, valid, test, MNIST_SCHEMA, "MNIST")
+        dataset = _in_use[chunk_rows] = Dataset(
+            train, valid, test, MNIST_SCHEMA, "MNIST", builtin=True
+        )
     return dataset

@@ -11,6 +11,7 @@ import numpy as np
 
 from dlt.data import encoding
 from dlt.data.encoding import Column
+from dlt.data.media import MEDIA
 from dlt.data.scaling import BYTE, KINDS, Scaling
 from dlt.errors import DltError, one_of, random_seed, whole_number
 
@@ -34,6 +35,8 @@ class Schema:
     dialect:        its delimiter and decimal mark.
     unit_range:     for binary units, the scaled values that become 0 and those that become 1.
     seed, checksum: of the shuffle and the rows, where test rows were drawn at random.
+    medium:         the kind of data; see `dlt.data.media`.
+    vocabulary:     the word for token 0, 1, ..., if rows are texts.
     """
 
     n_features: int
@@ -52,6 +55,8 @@ class Schema:
     unit_range: tuple[tuple[float, ...], tuple[float, ...]] | None = None
     seed: int = 0
     checksum: str | None = None
+    medium: str = "rows"
+    vocabulary: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"Schema({self.n_features} features, {self.scaling}, {len(self.classes)} classes)"
@@ -109,6 +114,8 @@ class Schema:
 
     def difference(self, other: "Schema") -> str | None:
         """What makes rows prepared under `other` mean something else than under this schema."""
+        if self.vocabulary != other.vocabulary:
+            return "vocabulary"
         if self.columns and other.columns and _keys(self.columns) != _keys(other.columns):
             return "columns"
         if [c.categories for c in self.features] != [c.categories for c in other.features]:
@@ -141,6 +148,8 @@ class Schema:
     def _check(self) -> None:
         width, scaling = whole_number("n_features", self.n_features), self.scaling
         random_seed(self.seed)
+        one_of("the medium", self.medium, MEDIA)
+        "".join(self.vocabulary)
         for column in self.layout:
             one_of("a column", column.kind, encoding.KINDS)
             "".join(column.categories)

@@ -34,7 +34,7 @@ def train(cli, few_digits):
     return run
 
 
-@pytest.mark.parametrize("chapter", chapters.CHAPTERS)
+@pytest.mark.parametrize("chapter", CHAPTERS)
 def test_each_chapter_leaves_a_model_a_history_and_its_pictures(cli, few_digits, chapter):
     kind, pictures, options = CHAPTERS[chapter]
     data = "--data", few_digits, "--json"

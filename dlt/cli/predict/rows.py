@@ -1,25 +1,29 @@
 """`dlt predict`: labels and probabilities, or quantities, for pictures, tables and arrays."""
 
 import argparse
-import csv
-import io
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
+from PIL import Image
 
 from dlt.cli.output import say
+from dlt.cli.predict.spreadsheet import cells, inert, write_csv
+from dlt.data.formats import files, pictures, readers
+from dlt.data.formats.pictures import read_picture
+from dlt.data.formats.source import Request
+from dlt.data.handwriting import prepare_digit
+from dlt.data.inputs import prepared_blocks, raw_rows
+from dlt.data.pixels import SHADES, border
+from dlt.data.prepared import mark
+from dlt.data.schema import Schema
 from dlt.errors import DltError
+from dlt.model import ClassificationModel, Model, RegressionModel
 
-if TYPE_CHECKING:
-    import numpy as np
-
-    from dlt.data.formats.source import Request
-    from dlt.data.schema import Schema
-
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 ROWS_AT_ONCE = 10_000
 
 
@@ -28,51 +32,17 @@ class Input:
     """The raw rows of one file. `dtype` is None for a table."""
 
     path: Path
-    raw: "np.ndarray"
-    dtype: "np.dtype | None"
+    raw: np.ndarray
+    dtype: np.dtype | None
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the command's arguments."""
-    parser.add_argument("model", type=Path, help="a saved model, or its run's folder")
-    parser.add_argument(
-        "inputs",
-        type=Path,
-        nargs="+",
-        metavar="input",
-        help="pictures, folders of pictures, tables, or .npy, .npz or IDX arrays",
-    )
-    parser.add_argument(
-        "--out",
-        type=Path,
-        metavar="FILE",
-        help="write every class's probability to this new CSV file, or to standard output if -",
-    )
-    parser.add_argument(
-        "--save-pictures",
-        type=Path,
-        metavar="DIR",
-        help="save each image as the model was given it, in this new folder",
-    )
-    parser.add_argument("--label", metavar="COLUMN", help="a table's column of labels, to skip")
-    parser.add_argument("--ignore", nargs="+", default=[], metavar="COLUMN", help="others to skip")
-
-
-def run(args: argparse.Namespace) -> None:
+def run(model: Model, args: argparse.Namespace) -> None:
     """Read and check every input, and only then print or write the results, block by block."""
-    from dlt.data.formats.source import Request
-    from dlt.data.schema import Schema
-    from dlt.model import ClassificationModel, RegressionModel
-    from dlt.storage import load
-
-    for path in filter(None, (args.out, args.save_pictures)):
-        if path.exists():
-            raise DltError(f"{path} exists already; remove it or choose another name")
-    model = load(args.model)
     if not isinstance(model, ClassificationModel | RegressionModel):
         raise DltError(f"{args.model} holds a {type(model).__name__}, which predicts no labels")
     schema = model.schema or Schema(model.n_in or 0)
-    inputs = list(_read_inputs(args.inputs, schema, Request(args.label, args.ignore, None, schema)))
+    request = Request(args.label, args.ignore, None, schema)
+    inputs = list(_read_inputs(list(map(Path, args.inputs)), schema, request))
     for item in inputs:
         for _ in _prepared(item, schema):
             pass
@@ -84,21 +54,11 @@ def run(args: argparse.Namespace) -> None:
     results = _results(inputs, schema, answer)
     if not args.out:
         sys.stdout.writelines(_as_lines(*result, classes) for result in results)
-    elif str(args.out) == "-":
-        sys.stdout.writelines(_as_csv(results, classes))
     else:
-        from dlt.storage.archive import replacing
-
-        with replacing(args.out) as file:
-            if not str([classes, *(item.path for item in inputs)]).isascii():
-                file.write("\ufeff".encode())  # Excel needs the byte-order mark to read UTF-8
-            file.writelines(text.encode(errors="replace") for text in _as_csv(results, classes))
+        write_csv(args.out, _as_csv(results, classes), [classes, *args.inputs])
 
 
-def _read_inputs(paths: list[Path], schema: "Schema", request: "Request") -> Iterator[Input]:
-    from dlt.data.formats import files, pictures, readers
-    from dlt.data.inputs import raw_rows
-
+def _read_inputs(paths: list[Path], schema: Schema, request: Request) -> Iterator[Input]:
     for path in paths:
         if path.is_dir():
             inside = [file for file in files.files_under(path) if pictures.is_picture(file)]
@@ -116,14 +76,8 @@ def _read_inputs(paths: list[Path], schema: "Schema", request: "Request") -> Ite
             yield Input(path, *raw_rows(x, schema, str(path)))
 
 
-def _read_picture(path: Path, schema: "Schema") -> "np.ndarray":
+def _read_picture(path: Path, schema: Schema) -> np.ndarray:
     """The picture, with the size and the ground of the training images."""
-    import numpy as np
-
-    from dlt.data.formats.pictures import read_picture
-    from dlt.data.handwriting import prepare_digit
-    from dlt.data.pixels import SHADES, border
-
     if not schema.image_shape:
         raise DltError(
             f"{path} is a picture, but the model does not know how to read one: "
@@ -143,10 +97,7 @@ def _read_picture(path: Path, schema: "Schema") -> "np.ndarray":
     return pixels[None]
 
 
-def _prepared(item: Input, schema: "Schema") -> Iterator["np.ndarray"]:
-    from dlt.data.inputs import prepared_blocks
-    from dlt.data.prepared import mark
-
+def _prepared(item: Input, schema: Schema) -> Iterator[np.ndarray]:
     if not schema.n_features:  # a model that takes rows of any size
         yield item.raw
         return
@@ -156,8 +107,8 @@ def _prepared(item: Input, schema: "Schema") -> Iterator["np.ndarray"]:
 
 
 def _results(
-    inputs: list[Input], schema: "Schema", answer: Any
-) -> Iterator[tuple[Input, int, "np.ndarray"]]:
+    inputs: list[Input], schema: Schema, answer: Any
+) -> Iterator[tuple[Input, int, np.ndarray]]:
     """Blocks of answers, (rows, outputs), each with its input and the number of its first row."""
     for item in inputs:
         first = 1
@@ -166,7 +117,7 @@ def _results(
             first += len(rows)
 
 
-def _as_lines(item: Input, first: int, values: "np.ndarray", classes: list | None) -> str:
+def _as_lines(item: Input, first: int, values: np.ndarray, classes: list | None) -> str:
     places: Iterable = (f"{item.path}:{row}" for row in count(first))
     places = [item.path] if len(item.raw) == 1 else places
     if classes is None:
@@ -177,15 +128,15 @@ def _as_lines(item: Input, first: int, values: "np.ndarray", classes: list | Non
     return "".join(f"{place}\t{answer}\n" for answer, place in zip(answers, places, strict=False))
 
 
-def _as_csv(results: Iterator[tuple[Input, int, "np.ndarray"]], classes: list | None) -> Iterator:
-    names, header = [_cells(_inert(label)) for label in classes or ()], True
+def _as_csv(results: Iterator[tuple[Input, int, np.ndarray]], classes: list | None) -> Iterator:
+    names, header = [cells(inert(label)) for label in classes or ()], True
     for item, first, values in results:
         if header:
             titles = ["label", "probability", *(f"p({c})" for c in classes or ())]
             titles = titles if classes else ["prediction"] * values.shape[1]
-            yield _cells("input", "row", *titles) + "\r\n"
+            yield cells("input", "row", *titles) + "\r\n"
             header = False
-        columns = [repeat(_cells(_inert(str(item.path)))), count(first), *values.T.tolist()]
+        columns = [repeat(cells(inert(str(item.path)))), count(first), *values.T.tolist()]
         form = "%s,%d" + ",%.7g" * values.shape[1]
         if classes:
             labels = map(names.__getitem__, values.argmax(axis=1).tolist())
@@ -194,22 +145,8 @@ def _as_csv(results: Iterator[tuple[Input, int, "np.ndarray"]], classes: list | 
         yield "".join(map((form + "\r\n").__mod__, zip(*columns, strict=False)))
 
 
-def _cells(*values: object) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerow(values)
-    return text.getvalue()[:-2]
-
-
-def _inert(value: int | str) -> int | str:
-    """`value`, with an apostrophe in front if a spreadsheet would run it as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
-
-
-def _save_pictures(folder: Path, inputs: list[Input], schema: "Schema") -> None:
+def _save_pictures(folder: Path, inputs: list[Input], schema: Schema) -> None:
     """One PNG for each row, numbered in the order of the results."""
-    import numpy as np
-    from PIL import Image
-
     if not schema.image_shape or schema.image_shape[0] > 4:
         raise DltError("the model does not take pictures, so there are none to save")
     folder.mkdir(parents=True)

@@ -1,32 +1,20 @@
-"""The chapters, with their published settings. A builder imports its model when it is called."""
+"""The chapters on MNIST, with their published settings."""
 
 from typing import TYPE_CHECKING, Any
 
-from dlt.chapters.chapter import Chapter, Plan, Settings, option
+from dlt.chapters.chapter import ANY, SUPERVISED, Plan, Settings, chapter, classification, option
 from dlt.errors import DltError
 
 if TYPE_CHECKING:
     from dlt.data.dataset import Dataset
 
-# What every chapter has, and every chapter with labels. None is "off".
-ANY: Settings = {"optimizer": "sgd", "shuffle": False, "drop_last": False}
-ANY |= dict.fromkeys(["schedule", "clip", "shift"])
-SUPERVISED = ANY | {"l1": 0, "l2": 0} | dict.fromkeys(["metric", "plateau", "class_weight"])
+SHIFTS: Settings = {"shift": None}
 OF_LABELS, OF_COPIES = ("filters", "confusion", "mistakes"), ("filters", "reconstructions")
-
-CHAPTERS: dict[str, Chapter] = {}
-
-
-def chapter(name: str, title: str, settings: Settings, pictures: Any, **more: Any) -> Any:
-    """Record the decorated builder as the chapter `name`."""
-    return lambda build: CHAPTERS.setdefault(
-        name, Chapter(title, build, settings, pictures, **more)
-    )
 
 
 @chapter(
     "logreg", "logistic regression",
-    SUPERVISED | dict(
+    SUPERVISED | SHIFTS | dict(
         regression=None, seed=0, learning_rate=0.13, batch_size=600, epochs=1000, patience=5000,
     ),
     OF_LABELS,
@@ -38,12 +26,12 @@ def logreg(s: Settings, data: "Dataset") -> Plan:
 
     if s["regression"]:
         return _regression(LinearRegression(data.n_features), s, data)
-    return _classification(LogisticRegression(data.n_features, data.n_classes), s, data)
+    return classification(LogisticRegression(data.n_features, data.n_classes), s, data)
 
 
 @chapter(
     "mlp", "multilayer perceptron",
-    SUPERVISED | dict(
+    SUPERVISED | SHIFTS | dict(
         hidden=[500], activation="tanh", dropout=None, regression=None, standardise=None, seed=1234,
         learning_rate=0.01, batch_size=20, epochs=1000, patience=10000, l2=0.0001,
     ),
@@ -59,12 +47,12 @@ def mlp(s: Settings, data: "Dataset") -> Plan:
     model = kind(data.n_features, s["hidden"], n_out, *units)
     if s["standardise"]:
         model.layers.insert(0, _standardiser(data))
-    return (_regression if s["regression"] else _classification)(model, s, data)
+    return (_regression if s["regression"] else classification)(model, s, data)
 
 
 @chapter(
     "lenet", "convolutional network",
-    SUPERVISED | dict(
+    SUPERVISED | SHIFTS | dict(
         filters=[20, 50], hidden=[500], activation="tanh", dropout=None, seed=23455,
         learning_rate=0.1, batch_size=500, epochs=200, patience=10000,
     ),
@@ -76,15 +64,16 @@ def lenet(s: Settings, data: "Dataset") -> Plan:
     if data.image_shape is None:
         raise DltError(f"lenet needs images, but {data.name} has plain features; try mlp")
     layers = s["filters"], s["hidden"], s["activation"], s["seed"], s["dropout"] or 0
-    return _classification(LeNet(data.image_shape, data.n_classes, *layers), s, data)
+    return classification(LeNet(data.image_shape, data.n_classes, *layers), s, data)
 
 
 @chapter(
     "da", "denoising autoencoder",
-    ANY | dict(
+    ANY | SHIFTS | dict(
         hidden=[500], corruption=[0.3], seed=123, learning_rate=0.1, batch_size=20, epochs=15,
     ),
     OF_COPIES,
+    supervised=False,
     binary_units=True,
 )  # fmt: skip
 def da(s: Settings, data: "Dataset") -> Plan:
@@ -96,10 +85,11 @@ def da(s: Settings, data: "Dataset") -> Plan:
 
 @chapter(
     "ca", "contractive autoencoder",
-    ANY | dict(
+    ANY | SHIFTS | dict(
         hidden=[500], contraction=0.1, seed=123, learning_rate=0.01, batch_size=10, epochs=20,
     ),
     OF_COPIES,
+    supervised=False,
     binary_units=True,
 )  # fmt: skip
 def ca(s: Settings, data: "Dataset") -> Plan:
@@ -111,7 +101,7 @@ def ca(s: Settings, data: "Dataset") -> Plan:
 
 @chapter(
     "sda", "stacked denoising autoencoders",
-    SUPERVISED | dict(
+    SUPERVISED | SHIFTS | dict(
         hidden=[1000, 1000, 1000], corruption=[0.1, 0.2, 0.3], seed=89677,
         pretrain_epochs=15, pretrain_rate=0.001,
         learning_rate=0.1, batch_size=1, epochs=1000, patience=None,
@@ -124,16 +114,17 @@ def sda(s: Settings, data: "Dataset") -> Plan:
     from dlt.models.sda import SdA
 
     model = SdA(data.n_features, s["hidden"], data.n_classes, s["seed"])
-    return _classification(model, s, data, *model.pretraining_objectives(s["corruption"]))
+    return classification(model, s, data, *model.pretraining_objectives(s["corruption"]))
 
 
 @chapter(
     "rbm", "restricted Boltzmann machine",
-    ANY | dict(
+    ANY | SHIFTS | dict(
         hidden=[500], gibbs_steps=15, persistent=True, seed=123,
         learning_rate=0.1, batch_size=20, epochs=15,
     ),
     (*OF_COPIES, "samples"),
+    supervised=False,
     binary_units=True,
 )  # fmt: skip
 def rbm(s: Settings, data: "Dataset") -> Plan:
@@ -146,7 +137,7 @@ def rbm(s: Settings, data: "Dataset") -> Plan:
 
 @chapter(
     "dbn", "deep belief network",
-    SUPERVISED | dict(
+    SUPERVISED | SHIFTS | dict(
         hidden=[1000, 1000, 1000], gibbs_steps=1, seed=123,
         pretrain_epochs=100, pretrain_rate=0.01,
         learning_rate=0.1, batch_size=10, epochs=1000, patience=None,
@@ -159,18 +150,7 @@ def dbn(s: Settings, data: "Dataset") -> Plan:
     from dlt.models.dbn import DBN
 
     model = DBN(data.n_features, s["hidden"], data.n_classes, s["seed"])
-    return _classification(model, s, data, *model.pretraining_objectives(s["gibbs_steps"]))
-
-
-def _classification(model: Any, s: Settings, data: "Dataset", *pretraining: Any) -> Plan:
-    from dlt.training.scoring import balanced_weights
-
-    weights = s["class_weight"]
-    if isinstance(weights, str):
-        if weights != "balanced":
-            raise DltError(f"the class weight must be balanced, not {weights!r}")
-        weights = balanced_weights(data.train)
-    return Plan(model, model.objective(s["l1"], s["l2"], weights), pretraining)
+    return classification(model, s, data, *model.pretraining_objectives(s["gibbs_steps"]))
 
 
 def _regression(model: Any, s: Settings, data: "Dataset") -> Plan:
