@@ -1,7 +1,7 @@
 """Runs a model's symbolic methods on raw input, a block of rows at a time."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,6 @@ import theano
 import theano.tensor as T
 
 _FLOATX = np.dtype(theano.config.floatX)
-SEQUENCES_AT_ONCE = 64
 
 
 class Predictor:
@@ -127,17 +126,11 @@ class Predictor:
         self._check_values(x.values)
 
         results: list[Any] = [None] * len(x)
-        for rows in _of_like_length(x):
-            block, _ = function(x.padded(rows).astype(self._dtype), x.mask(rows).astype(_FLOATX))
-            for row, result in zip(rows, block, strict=True):
-                results[row] = result[: x.lengths[row]] if self._each_step else result
-        return Sequences(results) if self._each_step else np.array(results)
-
-
-def _of_like_length(x: Sequences) -> Iterator[np.ndarray]:
-    """The rows in blocks, longest first, so that one long row pads no others."""
-    order = np.argsort(-x.lengths, kind="stable")
-    while len(order):
-        count = min(SEQUENCES_AT_ONCE, block_rows(SEQUENCES_AT_ONCE * x[int(order[0])].size))
-        yield order[:count]
-        order = order[count:]
+        for section, size in x.of_like_length(np.arange(len(x))):
+            for rows in np.split(section, range(size, len(section), size)):
+                padded, mask = x.padded(rows).astype(self._dtype), x.mask(rows).astype(_FLOATX)
+                for row, result in zip(rows, function(padded, mask)[0], strict=True):
+                    results[row] = result[: x.lengths[row]] if self._each_step else result
+        if self._each_step:
+            return Sequences.cut(np.concatenate(results), x.lengths)
+        return np.array(results)

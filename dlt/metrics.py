@@ -1,6 +1,7 @@
 """Measures of a whole split's predictions, in NumPy. None of them need be a mean over rows."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,9 +32,12 @@ def confusion(y_true: ArrayLike, y_pred: ArrayLike, n_classes: int | None = None
 
 def _counts(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[np.ndarray, ...]:
     """For each class that occurs: the hits, the labels and the predictions."""
-    classes, both = np.unique([np.ravel(y_true), np.ravel(y_pred)], return_inverse=True)
-    true, guess = both.reshape(2, -1)
-    return tuple(np.bincount(y, minlength=len(classes)) for y in (true[true == guess], true, guess))
+    both = np.array([np.ravel(y_true), np.ravel(y_pred)])
+    if both.dtype.kind != "i" or not 0 <= both.min() <= both.max() < both.size:
+        both = np.unique(both, return_inverse=True)[1]  # which sorts, and is slow on pixels
+    (true, guess), n = both.reshape(2, -1), both.max() + 1
+    counts = np.array([np.bincount(y, minlength=n) for y in (true[true == guess], true, guess)])
+    return tuple(counts[:, counts.any(axis=0)])
 
 
 def _error(y_true: ArrayLike, y_pred: ArrayLike) -> Any:
@@ -83,6 +87,36 @@ r2 = Metric("r2", _r2, higher_is_better=True)
 OF_CLASSES = (error, balanced_error, f1, jaccard)
 OF_QUANTITIES = (rmse, r2)
 METRICS = {metric.name: metric for metric in (*OF_CLASSES, *OF_QUANTITIES)}
+
+
+def mark_chunks(tags: Sequence[str]) -> bool:
+    """Whether `tags` are those of IOB or IOBES, such as B-city, I-city and O."""
+    return all(re.fullmatch(r"O|[BIESLU]([-_].+)?", tag) for tag in tags)
+
+
+def chunks(y: Any, tags: Sequence[str]) -> set[tuple[int, int, str]]:
+    """The first step, last step and kind of each chunk in `y`, `Sequences` of indices of `tags`.
+
+    As in CoNLL's shared tasks, an I that continues nothing of its kind begins a chunk.
+    """
+    places = np.array([tag[0] for tag in tags])[y.values]
+    kinds = np.array([tag[2:] for tag in tags])[y.values]
+    goes_on = np.isin(places[:-1], ["B", "I"]) & np.isin(places[1:], ["I", "E", "L"])
+    goes_on &= kinds[:-1] == kinds[1:]
+    goes_on[y.starts[1:] - 1] = False  # into the next sentence
+    (firsts,) = np.nonzero((places != "O") & ~np.append(False, goes_on))
+    (lasts,) = np.nonzero((places != "O") & ~np.append(goes_on, False))
+    return set(zip(firsts.tolist(), lasts.tolist(), kinds[firsts].tolist(), strict=True))
+
+
+def chunk_f1(tags: Sequence[str]) -> Metric:
+    """F1 over chunks of words, each of which is right only if its kind and both its ends are."""
+
+    def score(y_true: Any, y_pred: Any) -> float:
+        true, guessed = chunks(y_true, tags), chunks(y_pred, tags)
+        return 2 * len(true & guessed) / (len(true) + len(guessed) or 1)
+
+    return Metric("f1", score, higher_is_better=True)
 
 
 def find(metric: str | Metric) -> Metric:

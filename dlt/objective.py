@@ -1,6 +1,6 @@
 """What a model hands to the training loop."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
@@ -28,6 +28,8 @@ class Objective:
     prediction: what a `Metric` compares with the labels.
     metric:     a `Metric` to validate on in place of the score.
     expects:    the data that the graph can work on, so that any other is refused.
+    projections: for some parameters, a function that puts each of their rows back where it is
+                allowed to be, after every update. A row that is there already must stay.
     """
 
     inputs: Sequence[Tensor]
@@ -41,6 +43,7 @@ class Objective:
     prediction: Tensor | None = None
     metric: Metric | None = None
     expects: Expectations | None = None
+    projections: Mapping[Shared, Callable[[Tensor], Tensor]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not isinstance(self.inputs, Sequence) or not self.inputs:
@@ -57,6 +60,9 @@ class Objective:
                 raise DltError(f"the parameter {param} is not a shared variable")
             if param not in self.variables:
                 raise DltError(f"the cost does not depend on the parameter {param}")
+        for param in self.projections:
+            if param not in self.params:
+                raise DltError(f"{param} has a projection, but is not among the objective's params")
         # theano.scan returns its updates as a dictionary.
         updates = dict(updates_of(self.cost)) | dict(self.updates)
         object.__setattr__(self, "updates", list(updates.items()))

@@ -1,6 +1,5 @@
 """One split of a data set, held in shared variables."""
 
-import copy
 import math
 from collections.abc import Iterator
 from functools import cached_property, partial
@@ -27,8 +26,9 @@ class Split:
     """The inputs `x`, the labels `y` if there are any, and any `more` arrays of as many rows.
 
     `arrays` holds them on the host, and `variables` on the device. Each keeps its rank, and
-    integers stay integers. If `x` is `Sequences`, its mask follows it among the variables.
-    If `chunk_rows` is set, the data stays where it is and the variables hold one chunk at a time.
+    integers stay integers. `Sequences` lie end to end, and each row's start and length follow `x`.
+    If `chunk_rows` is set, the data stays where it is and the variables hold one chunk at a time;
+    for `Sequences` that is one padded minibatch, and its mask follows `x`.
     """
 
     schema: Schema | None = None  # how a loader made these rows from the user's files
@@ -59,7 +59,10 @@ class Split:
             self.arrays.append(self._beside(array, f"array {number} of {name}", "in another array"))
         self.chunk_rows = _chunk_rows(self.arrays, chunk_rows, mapped=isinstance(x, np.memmap))
         if self.chunk_rows is None:
-            self.arrays = first = list(map(storable, self.arrays))
+            self.arrays = list(map(storable, self.arrays))
+            first = [a.values if isinstance(a, Sequences) else a for a in self.arrays]
+            if self.has_mask:
+                first.insert(1, np.column_stack([rows.starts, rows.lengths]))
         else:
             first = self.minibatch(np.arange(min(self.chunk_rows, len(self))))
         self.variables: list[Shared] = [shared(array, "data") for array in first]
@@ -70,7 +73,7 @@ class Split:
     def x(self) -> Shared:
         """The inputs as a shared variable. Flat rows are `floatX` here, ready for xW + b."""
         x = self.variables[0]
-        if not (x.ndim > 2 or x.dtype == theano.config.floatX or self.chunk_rows):
+        if not (x.ndim > 2 or x.dtype == theano.config.floatX or self.chunk_rows or self.has_mask):
             x = shared(np.asarray(self.arrays[0], theano.config.floatX), "x")
         if isinstance(self.arrays[0], Prepared):  # the tutorial predicts on `x.get_value()`
             x.get_value = partial(_marked_value, x, self.arrays[0].schema)
@@ -90,6 +93,8 @@ class Split:
         return len(self.arrays[0])
 
     def __repr__(self) -> str:
+        if self.has_mask:
+            return f"Split({self.arrays[0]})"
         return f"Split({len(self):,} rows × {self.n_features:,} features)"
 
     def labels(self) -> np.ndarray:
@@ -161,8 +166,10 @@ def shared_dataset(data: tuple[Rows | None, ...] | Rows, chunk_rows: int | None 
     return Split(*arrays, chunk_rows=chunk_rows)
 
 
-def storable(array: np.ndarray) -> np.ndarray:
+def storable(array: Any) -> Any:
     """`array` in a layout and a type that a graph can read: `floatX`, or an integer type."""
+    if isinstance(array, Sequences):
+        return Sequences.cut(storable(array.values), array.lengths)
     kinds = {"f": theano.config.floatX, "b": "uint8"}
     dtype = kinds.get(array.dtype.kind, array.dtype.newbyteorder("="))
     return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
@@ -182,9 +189,7 @@ def _fits_int32(y: np.ndarray) -> np.ndarray:
 def _as_labels(y: Any) -> Any:
     """`y` as int32 if it is of an integer type and fits, else as `floatX`."""
     if isinstance(y, Sequences):
-        y = copy.copy(y)
-        y.values = _as_labels(y.values)
-        return y
+        return Sequences.cut(_as_labels(y.values), y.lengths)
     whole = y.dtype.kind != "f" and -(2**31) <= int(y.min()) <= int(y.max()) < 2**31
     return y.astype("int32" if whole else theano.config.floatX)
 
@@ -192,12 +197,12 @@ def _as_labels(y: Any) -> Any:
 def _chunk_rows(arrays: list[Any], asked: int | None, mapped: bool) -> int | None:
     if asked is not None:
         whole_number("chunk_rows", asked)
-    if isinstance(arrays[0], Sequences):
-        return 1  # a chunk is then one minibatch, padded no further than it needs
+    room = (free_memory() or math.inf) / 2  # the rest is for the model and its step
+    if isinstance(arrays[0], Sequences):  # of which a chunk is one minibatch, padded on the host
+        return 1 if asked or sum(np.asarray(array).nbytes for array in arrays) > room else None
     if asked is not None:
         return int(asked)
     row_bytes = sum(storable(array[:1]).nbytes for array in arrays)
-    room = (free_memory() or math.inf) / 2  # the rest is for the model and its step
     if len(arrays[0]) * row_bytes <= room and not mapped:
         return None
     # While one chunk replaces another, the device holds both.

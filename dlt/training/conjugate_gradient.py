@@ -9,26 +9,28 @@ from dlt.data.split import Split
 from dlt.engine.device import shared
 from dlt.errors import DltError
 from dlt.objective import Objective
+from dlt.training.batching import Batching
 from dlt.training.minibatches import Sweep
 
 import theano
 
 
 class ConjugateGradient:
-    """Each step, and so each epoch, is one line search on the mean cost of the first `n_rows`."""
+    """Each step, and so each epoch, is one line search on the mean cost of all minibatches."""
 
     steps_per_epoch = 1
 
-    def __init__(self, objective: Objective, split: Split, batch_size: int, n_rows: int) -> None:
+    def __init__(self, objective: Objective, split: Split, batching: Batching) -> None:
         self._params = list(objective.params)
         self._shapes = [param.get_value(borrow=True).shape for param in self._params]
         quantities = [objective.cost, *theano.grad(objective.cost, self._params)]
         self._sweep = Sweep(split, objective, quantities, objective.updates, [(), *self._shapes])
-        if self._sweep.state:
+        if self._sweep.state or objective.projections:
             raise DltError(
-                "the cg optimizer needs a cost without sampling or state; use sgd, momentum or adam"
+                "the cg optimizer needs a cost without sampling or state, and cannot project; "
+                "use sgd, momentum or adam"
             )
-        self._rows, self._batch_size = np.arange(n_rows), batch_size
+        self._sections, self._n_rows = batching.sections(0, batching.steps), batching.n_rows
         self._latest: tuple[np.ndarray, float, np.ndarray] | None = None
         size = sum(int(np.prod(shape)) for shape in self._shapes)
         self._direction = shared(np.zeros(size), "direction")
@@ -57,7 +59,7 @@ class ConjugateGradient:
         # After a failed search, a direction of zero makes the next step start afresh.
         self._direction.set_value((max(0, beta) * direction - new_gradient) * bool(distance))
         self._previous_cost.set_value(cost)
-        return new_cost, len(self._rows)
+        return new_cost, self._n_rows
 
     def _evaluate(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """Move the parameters to the flat vector `theta`; return the cost and gradient there."""
@@ -67,6 +69,6 @@ class ConjugateGradient:
             pieces = np.split(theta, ends[:-1])
             for param, shape, piece in zip(self._params, self._shapes, pieces, strict=True):
                 param.set_value(piece.reshape(shape).astype(param.dtype))
-            cost, *gradients = self._sweep.run(self._rows, self._batch_size)
+            cost, *gradients = self._sweep.run(self._sections)
             self._latest = theta, float(cost), np.concatenate([g.ravel() for g in gradients])
         return self._latest[1:]

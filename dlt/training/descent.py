@@ -1,20 +1,21 @@
 """Minibatch gradient descent."""
 
-import math
 from typing import Protocol
 
 import numpy as np
 
-from dlt.data.split import Split
-from dlt.engine.device import Shared, Tensor, shared_floats
+from dlt.compiler import compile_graph
+from dlt.engine.device import Shared, Tensor, Updates, shared_floats, take
 from dlt.errors import DltError
 from dlt.objective import Objective
 from dlt.training.augmentation import Augmented
-from dlt.training.minibatches import Sweep
-from dlt.training.updates import UpdateRule, clipped
+from dlt.training.batching import Batching
+from dlt.training.minibatches import Feed, Sweep
+from dlt.training.updates import UpdateRule, clipped, sgd
 
 import theano
 import theano.tensor as T
+from theano.tensor.subtensor import AdvancedIncSubtensor1
 
 
 class Descent(Protocol):
@@ -28,51 +29,73 @@ class Descent(Protocol):
 
 
 class MinibatchDescent:
-    """One update per minibatch of the first `n_rows`, or of as many rows drawn by `seed`."""
+    """One update for each minibatch that `batching` takes from `feed`."""
 
     def __init__(
         self,
         objective: Objective,
-        split: Split,
+        feed: Feed,
+        batching: Batching,
         rule: UpdateRule,
-        batch_size: int,
-        n_rows: int,
-        seed: int | None = None,
         clip: float | None = None,
-        augmented: Augmented | None = None,
     ) -> None:
-        params = list(objective.params)
-        gradients = theano.grad(objective.cost, params)
         self._rate, self._sent_rate = shared_floats(0, "rate"), 0.0
-        pairs = rule(params, gradients if clip is None else clipped(gradients, clip), self._rate)
-        try:
-            updates = [(old, _like(old, new)) for old, new in dict(pairs).items()]
-        except (TypeError, ValueError, AttributeError) as error:
-            raise DltError(
-                "an update rule must return (shared variable, new value) pairs"
-            ) from error
+        updates = _updates(objective, rule, self._rate, clip)
         logged = objective.cost if objective.logged is None else objective.logged
-        self._sweep = Sweep(augmented or split, objective, [logged], updates + objective.updates)
-        self.state = self._sweep.state
-        self.steps_per_epoch = math.ceil(n_rows / batch_size)
-        self._batch_size, self._n_rows, self._seed = batch_size, n_rows, seed
-        self._augmented, self._order, self._shuffled_for = augmented, np.arange(len(split)), -1
+        self._sweep = Sweep(feed, objective, [logged], updates + objective.updates)
+        self.state, self.steps_per_epoch = self._sweep.state, batching.steps
+        self._feed, self._batching, self._projections = feed, batching, objective.projections
 
     def take_steps(self, first: int, count: int, rate: float) -> tuple[float, int]:
-        epoch, batch = divmod(first, self.steps_per_epoch)
-        if self._seed is not None and epoch != self._shuffled_for:
-            # The order depends on the epoch alone, so a resumed run meets the same one.
-            self._order = np.random.default_rng([self._seed, epoch]).permutation(len(self._order))
-            self._shuffled_for = epoch
         if rate != self._sent_rate:
             self._rate.set_value(np.array(rate, self._rate.dtype))
             self._sent_rate = rate
-        if self._augmented:
-            self._augmented.step = first
-        size = self._batch_size
-        rows = self._order[: self._n_rows][batch * size : (batch + count) * size]
-        (cost,) = self._sweep.run(rows, size)
-        return float(cost), len(rows)
+        if first or not self._projections:
+            return self._run(first, count)
+        # A step may project only the rows that it changes, so the first is followed by the rest.
+        cost, rows = self._run(0, 1)
+        projected = [(W, _like(W, project(W))) for W, project in self._projections.items()]
+        compile_graph([], [], projected)()
+        later_cost, later_rows = self._run(1, count - 1) if count > 1 else (0, 0)
+        return (cost * rows + later_cost * later_rows) / (rows + later_rows), rows + later_rows
+
+    def _run(self, first: int, count: int) -> tuple[float, int]:
+        if isinstance(self._feed, Augmented):
+            self._feed.step = first
+        sections = self._batching.sections(first, count)
+        (cost,) = self._sweep.run(sections)
+        return float(cost), sum(len(rows) for rows, _ in sections)
+
+
+def _updates(objective: Objective, rule: UpdateRule, rate: Shared, clip: float | None) -> Updates:
+    """What `rule` makes of the parameters, and then their projections."""
+    params = list(objective.params)
+    gradients = theano.grad(objective.cost, params)
+    gradients = gradients if clip is None else clipped(gradients, clip)
+    pairs = rule(params, gradients, rate)
+    try:
+        new = {old: _like(old, value) for old, value in dict(pairs).items()}
+    except (TypeError, ValueError, AttributeError) as error:
+        raise DltError("an update rule must return (shared variable, new value) pairs") from error
+    for W, gradient in zip(params, gradients, strict=True):
+        project = objective.projections.get(W)
+        if rule is sgd and _is_sparse(gradient):  # so that a step costs nothing for unused words
+            _, g, rows = gradient.owner.inputs
+            new[W] = T.inc_subtensor(take(W, rows), (-rate * g).astype(W.dtype))
+            if project:
+                new[W] = T.set_subtensor(take(new[W], rows), project(take(new[W], rows)))
+        elif project:
+            new[W] = project(new.get(W, W))
+    return [(old, _like(old, value)) for old, value in new.items()]
+
+
+def _is_sparse(gradient: Tensor) -> bool:
+    """Whether it is that of `W[rows]`: zeros, with something added to those rows."""
+    node = gradient.owner
+    if not (node and isinstance(node.op, AdvancedIncSubtensor1)) or node.op.set_instead_of_inc:
+        return False
+    base = T.extract_constant(node.inputs[0])
+    return not isinstance(base, theano.Variable) and bool(base == 0)
 
 
 def _like(variable: Shared, new: Tensor) -> Tensor:

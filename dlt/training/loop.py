@@ -14,6 +14,7 @@ from dlt.errors import DivergenceError, DltError, real_number
 from dlt.metrics import Metric
 from dlt.objective import Objective
 from dlt.training.augmentation import Augmentation, Augmented
+from dlt.training.batching import Batching
 from dlt.training.checks import check_splits, note_training
 from dlt.training.descent import Descent, MinibatchDescent
 from dlt.training.early_stopping import EarlyStopping
@@ -27,7 +28,8 @@ from dlt.training.settings import check_settings, default_rate, plain
 from dlt.training.state import LoopState, are_finite, copy_values, set_values
 from dlt.training.updates import UPDATE_RULES, UpdateRule
 
-TRAINING_ROWS_SCORED = 1000  # enough to show over-fitting, and a small share of the time
+# Enough to show over-fitting, and a small share of the time.
+TRAINING_ROWS_SCORED, TRAINING_LABELS_SCORED = 1000, 2**19
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,11 @@ def train(
     patience: int | None = 5000,
     optimizer: str | UpdateRule = "sgd",
     shuffle: bool | None = None,
+    by_length: bool = False,
     seed: int = 0,
     drop_last: bool = False,
     metric: str | Metric | None = None,
+    validate_every: int | None = None,
     plateau: Plateau | None = None,
     clip: float | None = None,
     augment: Augmentation | None = None,
@@ -79,8 +83,10 @@ def train(
                 "adadelta", "rmsprop", or a function like those in `dlt.updates`.
     shuffle:    visit the rows in a new order each epoch, drawn from `seed`. By default, only if
                 they are sorted by class.
+    by_length:  make minibatches of sequences of like length, which need less padding.
     drop_last:  ignore each split's incomplete last minibatch, as the original tutorial does.
     metric:     a `Metric`, or its name, to validate on in place of the objective's score.
+    validate_every: the steps from one validation to the next; by default an epoch.
     plateau:    a `Plateau`, to lower the rate when validation stalls.
     clip:       the greatest norm of the gradient; a longer one is scaled down to it.
     augment:    `augment(rng, x, y)` returns a changed `(x, y)` for each minibatch, in NumPy.
@@ -98,38 +104,42 @@ def train(
         epochs = 15 if valid is None else 1000
     check_settings(
         rate, batch_size, epochs, patience, optimizer, seed,
-        plateau, clip, augment, callback, callback_every,
+        plateau, clip, augment, callback, callback_every, validate_every,
     )  # fmt: skip
     if valid is None and (metric or plateau):
         raise DltError(f"a {'metric' if metric else 'plateau'} needs a validation split")
     batch_size, epochs = int(batch_size), int(epochs)  # NumPy's small integers would overflow
-    chosen = choose_metric(objective, metric)
+    chosen = choose_metric(objective, metric, train)
 
     n_rows = usable_rows(train, batch_size, drop_last)
     descent: Descent
     if optimizer == "cg":
         from dlt.training.conjugate_gradient import ConjugateGradient  # SciPy is slow to load
 
-        descent = ConjugateGradient(objective, train, batch_size, n_rows)
+        descent = ConjugateGradient(objective, train, Batching(train, batch_size, n_rows, None))
     else:
         rule = optimizer if callable(optimizer) else UPDATE_RULES[optimizer]
-        order = seed if shuffle or (shuffle is None and _sorted_by_class(train)) else None
-        feed = Augmented(train, objective, augment, seed) if augment else None
-        descent = MinibatchDescent(objective, train, rule, batch_size, n_rows, order, clip, feed)
+        shuffles = shuffle or (shuffle is None and (by_length or _sorted_by_class(train)))
+        batching = Batching(train, batch_size, n_rows, seed if shuffles else None, by_length)
+        feed = Augmented(train, objective, augment, seed) if augment else train
+        descent = MinibatchDescent(objective, feed, batching, rule, clip)
 
     loop = Loop(objective, descent, stage, epochs, rate, plateau, callback, callback_every)
     if valid is not None:
-        sample = np.sort(np.random.default_rng(0).permutation(n_rows)[:TRAINING_ROWS_SCORED])
         valid_rows = np.arange(usable_rows(valid, batch_size, drop_last))
         scorers = (
             Scorer(objective, valid, valid_rows, chosen),
-            Scorer(objective, train, sample, chosen),
+            Scorer(objective, train, _rows_to_score(train, n_rows), chosen),
         )
         loop.validate_with(*scorers, chosen, patience)
+    if validate_every:
+        loop.record_every(int(validate_every))
     loop.state.settings = plain(
         rows=len(train), batch_size=batch_size, learning_rate=rate, optimizer=optimizer,
         patience=patience, shuffle=shuffle, seed=seed, drop_last=drop_last, clip=clip,
         metric=chosen and chosen.name, plateau=plateau and repr(plateau), augment=augment,
+        by_length=by_length, validate_every=validate_every,
+        back_to_best=plateau and plateau.back_to_best,
     )  # fmt: skip
     if resume:
         loop.resume(resume)
@@ -157,7 +167,7 @@ class Loop:
         self._per_call = int(callback_every or self._per_epoch)
         self._model = [*objective.params, *objective.state]
         self._scorers: tuple[Scorer, ...] = ()
-        self._latest_rate = 0.0
+        self._latest_rate, self._records_last_step = 0.0, False
         self.state = LoopState(History(), None, kept=copy_values(self._model))
 
     def validate_with(
@@ -171,6 +181,10 @@ class Loop:
         if patience is not None:
             self.state.stopping = EarlyStopping(int(patience))
             self._per_record = max(1, min(self._per_epoch, int(patience) // 2))
+
+    def record_every(self, steps: int) -> None:
+        """Make a record after every so many steps, and after the last."""
+        self._per_record, self._records_last_step = steps, True
 
     def resume(self, snapshot: LoopState) -> None:
         """Go to the moment of `snapshot`."""
@@ -191,7 +205,8 @@ class Loop:
                         display.show(self._record())
                     if self._callback and state.steps % self._per_call == 0:
                         state.history.stopped = self._call_back(self._callback)
-                    if state.history.stopped and not recorded:
+                    last = self._records_last_step and not self._steps_to_take()
+                    if (state.history.stopped or last) and not recorded:
                         display.show(self._record())
                     ends = state.steps % self._per_epoch == 0 or not self._steps_to_take()
                     if checkpoint and (recorded or ends):
@@ -257,8 +272,12 @@ class Loop:
         if self._plateau:
             earlier = (state.history.badness(record.valid_error) for record in state.history)
             state.stalled = 0 if badness < min(earlier, default=math.inf) else state.stalled + 1
-            if state.stalled == self._plateau.patience:
-                state.decay, state.stalled = state.decay * self._plateau.factor, 0
+            if state.stalled >= self._plateau.patience:
+                state.decay *= self._plateau.factor
+                if self._plateau.back_to_best:
+                    state.restore_kept(self._model)
+                else:
+                    state.stalled = 0
 
     def _call_back(self, callback: Callable[[Status], bool | None]) -> bool:
         state = self.state
@@ -274,6 +293,13 @@ class Loop:
                 f"training diverged in epoch {self.state.history.epochs_run}: {what} is not "
                 "finite; lower the learning rate or scale the inputs down"
             )
+
+
+def _rows_to_score(split: Split, n_rows: int) -> np.ndarray:
+    """A fixed sample of the training rows; a smaller one where each has many labels."""
+    labels = np.size(split.arrays[1]) / len(split) if len(split.arrays) > 1 else 1
+    count = min(TRAINING_ROWS_SCORED, math.ceil(TRAINING_LABELS_SCORED / labels))
+    return np.sort(np.random.default_rng(0).permutation(n_rows)[:count])
 
 
 def _sorted_by_class(split: Split) -> bool:

@@ -1,19 +1,19 @@
 """Passes a split through a graph, one minibatch at a time, without leaving the device."""
 
-import weakref
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from dlt.compiler import compile_graph
 from dlt.data.schema import Schema
+from dlt.data.sequences import Section
 from dlt.data.split import Split
 from dlt.engine.device import Shared, Tensor, Updates, shared, snapshot, take
 from dlt.errors import DltError
 from dlt.expectations import row_shape_for
-from dlt.layers.layer import shape_of
 from dlt.objective import Objective
+from dlt.training.gathering import Gathering, PaddedGathering
 
 import theano
 import theano.tensor as T
@@ -55,48 +55,53 @@ class Sweep:
         self._shapes = shapes or [()] * len(quantities)
         self._totals = [shared(np.zeros(shape), "total") for shape in self._shapes]
 
-        givens = minibatch(self, split, objective, take(self._order, self._positions))
+        rows = take(self._order, self._positions)
+        self._gathering, givens = minibatch(split, objective, rows)
         counters = [(self._positions, self._positions + self._stride)]
         counters += [(total, total + q) for total, q in zip(self._totals, quantities, strict=True)]
         self._step = compile_graph([], [], [*updates, *counters], givens)
         own = [variable for variable, _ in counters]
         self.state: list[Shared] = [v for v in self._step.updated if v not in own]
 
-    def run(self, rows: np.ndarray, batch_size: int) -> list[np.ndarray]:
-        """Step through `rows`, and return each quantity's mean over them."""
+    def run(self, sections: Sequence[Section]) -> list[np.ndarray]:
+        """Step through the rows of `sections`, and return each quantity's mean over them."""
         sums = [np.zeros(shape) for shape in self._shapes]
-        for order in self._split.chunks(rows, batch_size):
-            if not np.array_equal(order, self._sent_order):
-                self._order.set_value(order)
-                self._sent_order = order.copy()
-            whole, rest = divmod(len(order), batch_size)
-            for start, size, steps in [(0, batch_size, whole), (whole * batch_size, rest, 1)]:
-                if size and steps:
-                    for sum_, total in zip(sums, self._steps(start, size, steps), strict=True):
-                        sum_ += size * total
-        return [sum_ / len(rows) for sum_ in sums]
+        for rows, batch_size in sections:
+            for order in self._split.chunks(rows, batch_size):
+                for start, size, stop in self._send(order, batch_size):
+                    totals = self._steps(order[start:stop], start, size)
+                    sums = [sum_ + size * total for sum_, total in zip(sums, totals, strict=True)]
+        return [sum_ / sum(len(rows) for rows, _ in sections) for sum_ in sums]
 
-    def _steps(self, start: int, size: int, count: int) -> list[np.ndarray]:
+    def _send(self, order: np.ndarray, batch_size: int) -> list[tuple[int, int, int]]:
+        """Set the order. Return the start, size and stop of its whole minibatches and its last."""
+        if not np.array_equal(order, self._sent_order):
+            self._order.set_value(order)
+            self._sent_order = order.copy()
+        whole = len(order) // batch_size * batch_size
+        parts = (0, batch_size, whole), (whole, len(order) - whole, len(order))
+        return [(start, size, stop) for start, size, stop in parts if start < stop]
+
+    def _steps(self, rows: np.ndarray, start: int, size: int) -> list[np.ndarray]:
         if (start, size) not in self._first_positions:
             self._first_positions[start, size] = shared(np.arange(start, start + size))
         self._positions.set_value(snapshot(self._first_positions[start, size]), borrow=True)
         self._stride.set_value(size)
         for total, shape in zip(self._totals, self._shapes, strict=True):
             total.set_value(np.zeros(shape))
-        self._step.repeat(count)
+        for count in self._gathering.runs(rows, size):
+            self._step.repeat(count)
         return [total.get_value() for total in self._totals]
 
 
-def minibatch(user: Any, split: Feed, objective: Objective, rows: Tensor) -> Updates:
+def minibatch(split: Feed, objective: Objective, rows: Tensor) -> tuple[Gathering, Updates]:
     """The `givens` that put the split's `rows` in the place of the objective's inputs.
 
-    A Theano graph is a reference cycle, and would keep the data until a full collection. So these
-    have their own handles on the variables, which let go when `user` does.
+    They work for as long as the `Gathering` is kept.
     """
-    handles = [data.clone() for data in split.variables]
-    for handle in handles:
-        weakref.finalize(user, setattr, handle, "container", None)
-    values = [(take(data, rows), shape_of(data)[1:]) for data in handles]
+    end_to_end = isinstance(split, Split) and split.has_mask and not split.chunk_rows
+    gathering = PaddedGathering(split) if end_to_end else Gathering(split)
+    values = gathering.values(rows)
     expects = objective.expects
     if expects and expects.masked and not split.has_mask:  # the rows are all of one length
         x, shape = values[0]
@@ -104,7 +109,7 @@ def minibatch(user: Any, split: Feed, objective: Objective, rows: Tensor) -> Upd
     if len(values) < len(objective.inputs):
         raise DltError(
             f"{split.name} has no labels"
-            if len(handles) == 1 + split.has_mask
+            if len(split.variables) == 1 + split.has_mask
             else f"the objective has {len(objective.inputs)} inputs, "
             f"but {split.name} has {len(values)} arrays"
         )
@@ -122,7 +127,7 @@ def minibatch(user: Any, split: Feed, objective: Objective, rows: Tensor) -> Upd
         givens.append(
             (symbol, T.patternbroadcast(value.astype(symbol.dtype), symbol.broadcastable))
         )
-    return givens
+    return gathering, givens
 
 
 def usable_rows(split: Split, batch_size: int, drop_last: bool) -> int:

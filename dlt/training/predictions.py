@@ -1,10 +1,11 @@
 """A graph's value for each row of a split."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from dlt.compiler import compile_graph
+from dlt.data.sequences import Section
 from dlt.data.split import Split
 from dlt.engine.device import Tensor
 from dlt.objective import Objective
@@ -19,13 +20,15 @@ class Predictions:
     def __init__(self, split: Split, objective: Objective, output: Tensor) -> None:
         rows = T.lvector("rows")
         self._split = split
-        self._function = compile_graph(
-            [rows], [output], [], minibatch(self, split, objective, rows)
-        )
+        self._gathering, givens = minibatch(split, objective, rows)
+        self._function = compile_graph([rows], [output], [], givens)
         self.state = self._function.updated
 
-    def run(self, rows: np.ndarray, batch_size: int) -> Iterator[np.ndarray]:
-        """The output for each minibatch of `rows`."""
-        for order in self._split.chunks(rows, batch_size):
-            for start in range(0, len(order), batch_size):
-                yield self._function(order[start : start + batch_size].astype("int64"))[0]
+    def run(self, sections: Sequence[Section]) -> Iterator[np.ndarray]:
+        """The output for each minibatch of `sections`."""
+        for rows, batch_size in sections:
+            for order in self._split.chunks(rows, batch_size):
+                for start in range(0, len(order), batch_size):
+                    batch = order[start : start + batch_size].astype("int64")
+                    for _ in self._gathering.runs(batch, len(batch)):
+                        yield self._function(batch)[0]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dlt.errors import real_number, whole_number
 
@@ -18,10 +18,15 @@ def cosine(rate: float, epochs: int) -> Schedule:
 
 @dataclass(frozen=True)
 class Plateau:
-    """Multiply the rate by `factor` each time that `patience` validations bring no new best."""
+    """Multiply the rate by `factor` each time that `patience` validations bring no new best.
+
+    With `back_to_best`, training then returns to the best model, and does both again after every
+    further validation until one brings a new best.
+    """
 
     patience: int = 5
     factor: float = 0.5
+    back_to_best: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         whole_number("the length of a plateau", self.patience)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,8 +21,6 @@ from dlt.training.minibatches import Sweep, usable_rows
 from dlt.training.predictions import Predictions
 from dlt.training.state import copy_values, set_values
 
-SEQUENCES_AT_ONCE = 64
-
 
 class HasObjective(Protocol):
     def objective(self) -> Objective: ...
@@ -33,11 +32,10 @@ class Scorer:
     def __init__(
         self, objective: Objective, split: Split, rows: np.ndarray, metric: Metric | None
     ) -> None:
-        self._objective, self._split, self._rows, self._metric = objective, split, rows, metric
-        self._batch_size = block_rows(split.n_features)
-        if split.has_mask:  # rows of like length go together, and a long one has little company
-            self._rows = rows[np.argsort(split.arrays[0].lengths[rows], kind="stable")]
-            self._batch_size = min(SEQUENCES_AT_ONCE, block_rows(split.n_features * 16))
+        self._objective, self._split, self._metric = objective, split, metric
+        self._sections = [(rows, block_rows(split.n_features))]
+        if split.has_mask:
+            self._sections = list(split.arrays[0].of_like_length(rows))
         loss, score = objective.loss, objective.score
         if loss is None and (score is None or not objective.state):
             loss = objective.cost
@@ -46,25 +44,29 @@ class Scorer:
         self._sweep = Sweep(split, objective, quantities, []) if quantities else None
 
     def __call__(self) -> tuple[float | None, float]:
-        means = []
-        if self._sweep:
-            with _unchanged(self._sweep.state):
-                means = list(map(float, self._sweep.run(self._rows, self._batch_size)))
-        score = self._metric(*self.pairs()) if self._metric else means[-1]
-        loss = means[0] if self._has_loss and np.isfinite(means[0]) else None
+        loss, score = self.means()
+        score = self._metric(*self.pairs()) if self._metric else score
         # Equal numbers of mistakes must compare equal, whichever minibatches they fell in.
         return loss, float(f"{score:.13g}")
+
+    def means(self) -> tuple[float | None, float | None]:
+        """The loss if it is finite, and the objective's own score."""
+        if not self._sweep:
+            return None, None
+        with _unchanged(self._sweep.state):
+            means = list(map(float, self._sweep.run(self._sections)))
+        return means[0] if self._has_loss and np.isfinite(means[0]) else None, means[-1]
 
     def pairs(self) -> tuple[Any, Any]:
         """The labels and the predictions, as two arrays of one shape or as two `Sequences`."""
         with _unchanged(self._predictions.state):
-            batches = list(self._predictions.run(self._rows, self._batch_size))
-        y = self._split.arrays[1]
+            batches = list(self._predictions.run(self._sections))
+        y, rows = self._split.arrays[1], np.concatenate([rows for rows, _ in self._sections])
         if isinstance(y, Sequences):
-            pairs = zip(self._rows, (row for batch in batches for row in batch), strict=True)
-            cut = Sequences(guess[: y.lengths[row]] for row, guess in pairs)
-            return Sequences(y[row] for row in self._rows), cut
-        true, guesses = y[self._rows], np.concatenate(batches)
+            pairs = zip(y.lengths[rows], chain.from_iterable(batches), strict=True)
+            steps = np.concatenate([guess[:length] for length, guess in pairs])
+            return y.take(rows), Sequences.cut(steps, y.lengths[rows])
+        true, guesses = y[rows], np.concatenate(batches)
         if true.size != guesses.size:
             raise DltError(
                 f"the labels of {self._split.name} have shape {true.shape}, "
@@ -77,15 +79,17 @@ class Scorer:
         return Predictions(self._split, self._objective, self._objective.prediction)
 
 
-def choose_metric(objective: Objective, metric: str | Metric | None) -> Metric | None:
-    """The metric to score `objective` by, or None if its own score will do."""
+def choose_metric(
+    objective: Objective, metric: str | Metric | None, split: Split | None = None
+) -> Metric | None:
+    """The metric to score `objective` by on `split`, or None if its own score will do."""
     chosen = objective.metric if metric is None else metrics.find(metric)
     if chosen and objective.prediction is None:
         raise DltError(f"the metric {chosen.name} needs an objective with a prediction")
     if chosen and chosen in metrics.METRICS.values() and chosen not in _applicable(objective):
         names = ", ".join(metric.name for metric in _applicable(objective))
         raise DltError(f"the metric {chosen.name} does not suit these labels; use one of {names}")
-    return chosen
+    return chosen and _suited(chosen, split)
 
 
 def evaluate(
@@ -102,7 +106,7 @@ def evaluate(
     objective = _checked(model, split)
     batch_size = whole_number("whole_batches_of", whole_batches_of)
     rows = np.arange(usable_rows(split, batch_size, drop_last=True))
-    return Scorer(objective, split, rows, choose_metric(objective, metric))()[1]
+    return Scorer(objective, split, rows, choose_metric(objective, metric, split))()[1]
 
 
 def measure(model: HasObjective | Objective, split: Split) -> dict[str, float]:
@@ -112,8 +116,14 @@ def measure(model: HasObjective | Objective, split: Split) -> dict[str, float]:
         return {}
     scorer = Scorer(objective, split, np.arange(len(split)), objective.metric)
     true, guesses = scorer.pairs()
-    found = {metric.name: metric(true, guesses) for metric in _applicable(objective)}
-    if objective.expects and objective.expects.classifies and (loss := scorer()[0]) is not None:
+    found = {
+        metric.name: _suited(metric, split)(true, guesses) for metric in _applicable(objective)
+    }
+    if (
+        objective.expects
+        and objective.expects.classifies
+        and (loss := scorer.means()[0]) is not None
+    ):
         found["log_likelihood"] = -loss
     return found
 
@@ -131,6 +141,14 @@ def balanced_weights(split: Split) -> np.ndarray:
 def _applicable(objective: Objective) -> tuple[Metric, ...]:
     prediction: Any = objective.prediction
     return metrics.OF_QUANTITIES if prediction.dtype.startswith("float") else metrics.OF_CLASSES
+
+
+def _suited(metric: Metric, split: Split | None) -> Metric:
+    """Where the labels are tags that mark chunks of words, F1 counts those chunks."""
+    if metric is metrics.f1 and split and split.schema and isinstance(split.arrays[-1], Sequences):
+        tags = split.schema.class_names
+        return metrics.chunk_f1(tags) if metrics.mark_chunks(tags) else metric
+    return metric
 
 
 def _checked(model: HasObjective | Objective, split: Split) -> Objective:

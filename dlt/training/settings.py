@@ -36,6 +36,7 @@ def check_settings(
     augment: Any = None,
     callback: Any = None,
     callback_every: Any = None,
+    validate_every: Any = None,
 ) -> None:
     """Raise unless `train` accepts these settings."""
     if not callable(learning_rate):
@@ -48,13 +49,16 @@ def check_settings(
     random_seed(seed)
     if not isinstance(plateau, Plateau | None):
         raise DltError(f"plateau must be a dlt.Plateau, not {plateau!r}")
+    if plateau and plateau.back_to_best and patience is None:
+        raise DltError("without patience no best model is kept, so a plateau cannot go back to it")
     if clip is not None:
         real_number("the norm to clip to", clip, positive=True)
     for name, function in [("augment", augment), ("callback", callback)]:
         if function is not None and not callable(function):
             raise DltError(f"{name} must be a function, not {function!r}")
-    if callback_every is not None:
-        whole_number("callback_every", callback_every)
+    for name, steps in [("callback_every", callback_every), ("validate_every", validate_every)]:
+        if steps is not None:
+            whole_number(name, steps)
     if optimizer == "cg" and (plateau or clip or augment):
         raise DltError("cg searches along one whole gradient: it cannot clip, augment or decay")
 
