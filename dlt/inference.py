@@ -57,7 +57,7 @@ class Predictor:
 
     def run(self, method: Callable[..., Tensor], x: Any) -> Any:
         """The symbolic `method` of the model for `x`: raw input, or a split."""
-        function = self._functions.get(method.__name__) or self._compile(method)
+        function = self.function(method)
         if self._expects.masked:
             return self._run_sequences(function, x)
         schema = self.schema
@@ -71,6 +71,10 @@ class Predictor:
         if not math.isfinite(excess):
             finite_range(rows, "the input", theano.config.floatX)
         return result
+
+    def function(self, method: Callable[..., Tensor]) -> Function:
+        """`method`, compiled. The first of its results is the method's."""
+        return self._functions.get(method.__name__) or self._compile(method)
 
     def rows(self, x: Any) -> np.ndarray:
         """`x`, checked and scaled, in the shape that the model takes."""

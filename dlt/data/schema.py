@@ -37,6 +37,7 @@ class Schema:
     seed, checksum: of the shuffle and the rows, where test rows were drawn at random.
     medium:         the kind of data; see `dlt.data.media`.
     vocabulary:     the word for token 0, 1, ..., if rows are texts.
+    palette:        the colour of each class, as #rrggbb, if the labels are masks with a palette.
     """
 
     n_features: int
@@ -57,6 +58,7 @@ class Schema:
     checksum: str | None = None
     medium: str = "rows"
     vocabulary: tuple[str, ...] = ()
+    palette: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"Schema({self.n_features} features, {self.scaling}, {len(self.classes)} classes)"
@@ -149,7 +151,7 @@ class Schema:
         width, scaling = whole_number("n_features", self.n_features), self.scaling
         random_seed(self.seed)
         one_of("the medium", self.medium, MEDIA)
-        "".join(self.vocabulary)
+        "".join(self.vocabulary + self.palette)
         for column in self.layout:
             one_of("a column", column.kind, encoding.KINDS)
             "".join(column.categories)

@@ -1,5 +1,6 @@
 """Picture files, and folders of them with one subfolder for each class."""
 
+import io
 import math
 import re
 import warnings
@@ -30,7 +31,7 @@ def is_picture(path: Path) -> bool:
 
 def open_picture(path: Path) -> Image.Image:
     """The picture at `path`, upright: "L", "RGB", "RGBA", or "I" for 16 bits, or "F"."""
-    with _opened(path) as picture:
+    with opened(path) as picture:
         depth = _depth(picture)
         ImageOps.exif_transpose(picture, in_place=True)
         if depth != "uint8":
@@ -141,7 +142,7 @@ def _survey(paths: list[Path]) -> tuple[ImageShape, str]:
     """The shape and the type that suit all of the pictures."""
     sizes, colour, depths = [], False, {}
     for path in paths:
-        with _opened(path) as picture:
+        with opened(path) as picture:
             # Pillow turns a TIFF itself, and would decode a whole PNG to look for a late tag.
             tag = Image.Image.getexif(picture).get(ExifTags.Base.Orientation)
             on_its_side = tag in (5, 6, 7, 8) and picture.format != "TIFF"
@@ -166,12 +167,14 @@ def _grey(picture: Image.Image) -> bool:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: Path, contents: bytes | None = None) -> Iterator[Image.Image]:
+    """The file at `path`, or its `contents` if they have been read. Errors name it."""
+    file = path if contents is None else io.BytesIO(contents)
     too_large = DltError(f"{path} is larger than the limit of {MAX_PIXELS:,} pixels")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about size, checked here, and odd metadata
-            with Image.open(path, formats=FORMATS) as picture:
+            with Image.open(file, formats=FORMATS) as picture:
                 if picture.width * picture.height > MAX_PIXELS:
                     raise too_large
                 yield picture
@@ -181,5 +184,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise too_large from None
     except FileNotFoundError:
         raise DltError(f"{path} does not exist") from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except Image.UnidentifiedImageError:
+        raise DltError(f"{path} is damaged or not a picture") from None
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:
         raise DltError(f"{path} is damaged or not a picture: {error}") from error
