@@ -16,7 +16,7 @@ from dlt.layers.convolution import (
     TransposedConv,
 )
 from dlt.layers.dense import Dense, Softmax
-from dlt.layers.initial import glorot_uniform
+from dlt.layers.initial import glorot_uniform, he_normal
 from dlt.layers.layer import Layer, Sequential, parameter, state, updates_of, with_updates
 from dlt.layers.regularisers import BatchNorm, Dropout, Standardise
 from dlt.layers.sequences import LSTM, Elman, Embedding, LastStep, MeanOverTime
@@ -43,6 +43,7 @@ __all__ = [
     "Standardise",
     "TransposedConv",
     "glorot_uniform",
+    "he_normal",
     "parameter",
     "state",
     "updates_of",

@@ -8,7 +8,7 @@ import numpy as np
 from dlt.engine.device import Shared, Tensor
 from dlt.errors import DltError, whole_number, whole_numbers
 from dlt.layers.activations import Activation, activate, checked
-from dlt.layers.initial import Rng, glorot_uniform
+from dlt.layers.initial import Initial, Rng, glorot_uniform
 from dlt.layers.layer import Layer, Shape, inferred, parameter, shape_of
 
 import theano.tensor as T
@@ -21,11 +21,12 @@ Size = int | Sequence[int]
 class Conv(Layer):
     """activation(x ∗ W + b), a true convolution. `W` has shape (filters, channels, *size).
 
-    `padding` is the number of zeros around the image, or "same" to keep its size.
+    `padding` is the number of zeros around the image, or "same" to keep its size. `initial` draws
+    `W`. Before a `BatchNorm`, which would subtract `b` again, `bias=False` saves the work.
     """
 
     W: Shared
-    b: Shared
+    b: Shared | None
     activation: Activation
     padding: tuple[int, ...]
     stride: tuple[int, ...]
@@ -39,6 +40,8 @@ class Conv(Layer):
         activation: Activation = None,
         padding: Size | str = 0,
         stride: Size = 1,
+        bias: bool = True,
+        initial: Initial = glorot_uniform,
     ) -> None:
         window = _pair("a filter's size", size)
         channels = whole_number("the number of channels", channels)
@@ -48,14 +51,17 @@ class Conv(Layer):
                 raise DltError(f'the padding "same" needs filters of an odd size, not {size}')
             padding = [side // 2 for side in window]
         area = math.prod(window)
-        W = glorot_uniform(rng, (filters, channels, *window), channels * area, filters * area)
-        self.W, self.b = parameter(W, "W"), parameter(np.zeros(filters), "b")
+        W = initial(rng, (filters, channels, *window), channels * area, filters * area)
+        self.W, self.b = parameter(W, "W"), parameter(np.zeros(filters), "b") if bias else None
         self.activation = checked(activation)
         self.padding = _pair("the padding", padding, least=0)  # type: ignore[arg-type]
         self.stride = _pair("the stride", stride)
 
     def __call__(self, x: Tensor, training: bool = False) -> Tensor:
-        return activate(self.activation, self.convolve(x) + self.b.dimshuffle("x", 0, "x", "x"))
+        a = self.convolve(x)
+        if self.b is not None:
+            a += self.b.dimshuffle("x", 0, "x", "x")
+        return activate(self.activation, a)
 
     def convolve(self, x: Tensor) -> Tensor:
         """x ∗ W. A side of n pixels becomes (n + 2·padding − size) // stride + 1."""

@@ -1,10 +1,13 @@
 """Initial weights."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from dlt.errors import random_seed
 
 Rng = np.random.RandomState | int
+Initial = Callable[[Rng, tuple[int, ...], int, int], np.ndarray]  # (rng, shape, fan_in, fan_out)
 
 
 def generator(rng: Rng) -> np.random.RandomState:
@@ -20,6 +23,11 @@ def glorot_uniform(rng: Rng, shape: tuple[int, ...], fan_in: int, fan_out: int) 
     """Weights that keep activations and gradients at one scale (Glorot and Bengio, 2010)."""
     bound = np.sqrt(6 / (fan_in + fan_out))
     return generator(rng).uniform(-bound, bound, shape)
+
+
+def he_normal(rng: Rng, shape: tuple[int, ...], fan_in: int, fan_out: int) -> np.ndarray:
+    """Weights that keep rectified activations at one scale (He and others, 2015)."""
+    return generator(rng).normal(0, np.sqrt(2 / fan_in), shape)
 
 
 def orthogonal(rng: Rng, size: int) -> np.ndarray:
