@@ -41,6 +41,7 @@ $(VENV)/.created:
 $(VENV)/.installed: setup.py | $(VENV)/.created
 	@echo "Installing dlt and what it needs into $(VENV)"
 	@$(INSTALL) .
+	@$(PYTHON) -m compileall -q dlt
 	@touch $@
 
 $(VENV)/.with-%: $(VENV)/.installed

@@ -1,5 +1,6 @@
 """Packaging. The import name is `dlt`; on PyPI that name belongs to an unrelated project."""
 
+import compileall
 import os
 import re
 import shutil
@@ -54,7 +55,9 @@ class BuildWithTheanoAndMnist(build_py):
         super().run()
         if not THEANO_FOLDER.exists():
             fetch_theano()
-        if not self.editable_mode:
+        if self.editable_mode:  # pip compiles only what it installs, and Theano's source is long
+            compileall.compile_dir(THEANO_FOLDER, quiet=2)
+        else:
             built, unwanted = Path(self.build_lib), shutil.ignore_patterns("__pycache__")
             shutil.copytree(
                 THEANO_FOLDER, built / THEANO_FOLDER.name, ignore=unwanted, dirs_exist_ok=True

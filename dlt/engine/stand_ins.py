@@ -9,7 +9,6 @@ import shutil
 import sysconfig
 from collections.abc import Callable
 from importlib import import_module
-from importlib.metadata import PackageNotFoundError
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
@@ -70,6 +69,10 @@ _SYSCONFIG = _module(
     ),
     get_python_lib=lambda **_: os.path.dirname(os.__file__),
 )
+_BLAS = _on_demand(
+    "scipy.linalg.blas", "sgemv", "dgemv", "cgemv", "zgemv", "sger", "dger", "cgeru", "zgeru"
+)
+_SCIPY_BLAS = _module("scipy.linalg.blas", fblas=_BLAS)
 _MODULES = {
     "numpy": _module(
         "numpy",
@@ -92,7 +95,10 @@ _MODULES = {
     "distutils.spawn": _module(),
     "distutils.sysconfig": _SYSCONFIG,
     "imp": _module(find_module=find_spec),
-    "pkg_resources": _module(DistributionNotFound=PackageNotFoundError),
+    "pkg_resources": _module(DistributionNotFound=ModuleNotFoundError),
+    "scipy": _module("scipy", linalg=_module("scipy.linalg", blas=_SCIPY_BLAS)),
+    "scipy.linalg.blas": _SCIPY_BLAS,
+    "scipy.special": _module("scipy.special"),
     "scipy.stats": _module("scipy.stats"),
     "scipy.signal.sigtools": _on_demand("scipy.signal._sigtools", "_convolve2d"),
     "scipy.signal.signaltools": _on_demand(
