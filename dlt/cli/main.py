@@ -25,7 +25,7 @@ COMMANDS = {
 def program(*command: str) -> NoReturn:
     """Be the whole process: run `command` with the process's arguments after it, and exit."""
     # The imports make a great many lasting objects, which are slow to search for garbage.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows redirects in a code page of 256 letters
         sys.stdout.reconfigure(errors="backslashreplace")
     status = main([*command, *sys.argv[1:]])

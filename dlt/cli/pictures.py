@@ -1,8 +1,11 @@
 """The pictures that a finished run leaves in its folder."""
 
-from dlt import plots
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
 from dlt.chapters import Chapter
-from dlt.cli.folder import RunFolder
 from dlt.data.split import Split
 from dlt.metrics import METRICS
 from dlt.model import RegressionModel
@@ -12,10 +15,13 @@ from dlt.training.history import History
 from dlt.training.record import Record
 
 
-def draw_pictures(chapter: Chapter, folder: RunFolder, test: Split) -> None:
-    """Draw, from the saved model, whichever of its pictures are not there yet."""
-    assert folder.result, "only a finished run has pictures"
-    model, result = load(folder.path), folder.result
+def missing_pictures(
+    chapter: Chapter, test: Split, folder: Path, result: dict[str, Any]
+) -> list[Callable[[], None]]:
+    """A function to draw, from the saved model, each picture that is not in `folder` yet."""
+    from dlt import plots  # Matplotlib is slow to load
+
+    model = load(folder)
     metric = METRICS[result.get("metric") or "error"]
     history = History(
         [Record(**fields) for fields in result["history"]],
@@ -27,7 +33,9 @@ def draw_pictures(chapter: Chapter, folder: RunFolder, test: Split) -> None:
     pictures: dict[str, tuple] = {"learning-curve": (plots.learning_curve, history)}
     for name in names:
         pictures[name] = (getattr(plots, name), model, *([] if name == "filters" else [test]))
-    for name, drawing in pictures.items():
-        if not (path := folder.path / f"{name}.png").exists():
-            with replacing(path) as file:
-                plots.save(file, *drawing)
+
+    def draw(name: str) -> None:
+        with replacing(folder / f"{name}.png") as file:
+            plots.save(file, *pictures[name])
+
+    return [partial(draw, name) for name in pictures if not (folder / f"{name}.png").exists()]

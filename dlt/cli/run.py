@@ -18,6 +18,8 @@ from dlt.training.history import History
 from dlt.training.minibatches import usable_rows
 from dlt.training.scoring import evaluate, measure
 
+import theano
+
 
 def train_and_report(experiment: Experiment, folder: RunFolder, as_json: bool) -> int:
     """Run or resume `experiment` in its `folder`, and return the exit status."""
@@ -27,7 +29,8 @@ def train_and_report(experiment: Experiment, folder: RunFolder, as_json: bool) -
     say(f"{experiment.model} on {describe_device()}, in {folder.path}")
     if folder.result:
         say("this run has already finished")
-    with StopSignals() as signals:
+    # Theano notes the line of source behind each variable, which is slow and no help here.
+    with StopSignals() as signals, theano.change_flags({"traceback.limit": 0}):
         result = folder.result or _train(experiment, folder, signals)
     print(to_json(result) if as_json else _summary(result, experiment), flush=True)
     if result["interrupted"]:
@@ -65,11 +68,12 @@ def _result(experiment: Experiment, history: History) -> dict[str, Any]:
     test_error = whole_batches = None
     by_class = {"baseline_error": None, "classes": None}
     splits = {"valid": experiment.data.valid, "test": test}
-    metrics = {name: measure(model, s) if history.best else {} for name, s in splits.items()}
-    if history.best and experiment.classifies:
-        test_error, by_class = evaluate(model, test), score_classes(model, test)
+    objective = model.objective() if history.best else None  # slow to build, so built once
+    metrics = {name: measure(objective, s) if objective else {} for name, s in splits.items()}
+    if objective and experiment.classifies:
+        test_error, by_class = evaluate(objective, test), score_classes(model, test)
         if _counted_rows(experiment, test) < len(test):
-            whole_batches = evaluate(model, test, experiment.settings["batch_size"])
+            whole_batches = evaluate(objective, test, experiment.settings["batch_size"])
     by_error = history.metric == "error"
     return {
         "device": describe_device(),

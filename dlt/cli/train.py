@@ -2,6 +2,8 @@
 
 import argparse
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -119,20 +121,23 @@ def run(args: argparse.Namespace) -> int:
         data = media.load(recipe.medium, args.data, args.seed or 0, **options)
 
     from dlt.cli.folder import open_folder, settings_in_format_1
+    from dlt.cli.painter import painter
+    from dlt.cli.pictures import missing_pictures
     from dlt.cli.run import train_and_report
     from dlt.experiment import Experiment
 
     if args.resume and recipe.for_tables and data.image_shape is None:
         given = settings_in_format_1(args.chapter, data, args.out) | given
     experiment = Experiment(args.chapter, data, **given)
-    test = experiment.data.test
-    with open_folder(experiment, args.out, args.resume) as folder:
+    pictures = partial(missing_pictures, recipe, experiment.data.test)
+    with (
+        nullcontext() if args.no_plots else painter(pictures) as draw,
+        open_folder(experiment, args.out, args.resume) as folder,
+    ):
         status = train_and_report(experiment, folder, args.json)
         del experiment, data  # the training rows make room for Matplotlib
-        if status == 0 and not args.no_plots:
-            from dlt.cli.pictures import draw_pictures
-
-            draw_pictures(recipe, folder, test)
+        if status == 0 and draw and folder.result:
+            draw(folder.path, folder.result)
     return status
 
 

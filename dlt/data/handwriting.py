@@ -23,7 +23,7 @@ def find_frame(images: np.ndarray) -> dict[str, Any]:
         return {}
     if np.mean(np.abs(_centres(images) - CENTRE).max(axis=1) < 0.75) > 0.9:
         return {"handwriting": True}
-    inked = [(images > INK).any(axis=axis) for axis in (2, 1)]
+    inked = [images.max(axis=axis) > INK for axis in (2, 1)]
     first = np.array([lines.argmax(axis=1) for lines in inked])
     last = np.array([SIDE - 1 - lines[:, ::-1].argmax(axis=1) for lines in inked])
     sides = (last - first + 1).max(axis=0)

@@ -11,6 +11,8 @@ def before_import() -> None:
     if sys.version_info >= (3, 11):
         # Scan's C helper no longer compiles. Without it, scan uses its Python loop.
         sys.modules["theano.scan_module.scan_perform_ext"] = None  # type: ignore[assignment]
+    # This loads NumPy's testing tools, only to find that the test runner nose is gone.
+    sys.modules["theano.tests.main"] = None  # type: ignore[assignment]
     # These tell of a missing compiler or BLAS, which dlt's kernels do without.
     for name in ("theano.configdefaults", "theano.tensor.blas"):
         logging.getLogger(name).setLevel(logging.ERROR)
@@ -30,6 +32,9 @@ def after_import() -> None:
         linkers = theano.compile.mode.predefined_linkers
         linkers.update(cvm=linkers["vm"], cvm_nogc=linkers["vm_nogc"])  # the same, in Python
     newer_numpy.keep_theanos_meaning()
+    # Theano would search the disk for a file of C code each time that it broadcasts.
+    find_file: Any = functools.cache(theano.gof.COp.get_path.__func__)
+    theano.gof.COp.get_path = classmethod(find_file)
 
     compile_c = GCC_compiler.compile_str
 
