@@ -1,11 +1,13 @@
 """Prepares a picture of a digit as MNIST's were: light on dark, within 20×20, centred by mass."""
 
+from collections.abc import Callable
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dlt.data.schema import Schema
 from dlt.errors import DltError
 
 SIDE, BOX = 28, 20
@@ -13,6 +15,7 @@ CENTRE = 14  # where MNIST's digits have their centre of mass, to the nearest pi
 WORKING_SIDE = 400  # a photograph is reduced to this first, which also averages out its grain
 MIN_CONTRAST = 32  # of 255; anything fainter is paper or noise
 STROKE = 0.11  # the least width of a stroke, as a share of the digit's size
+CROWDED, TOO_CROWDED = 4, 6  # the `_crowding` of 3 in 1,000 of MNIST's digits, and of none seen
 INK = 0.25  # the share of the strongest mark from which a pixel counts as part of one
 
 
@@ -33,22 +36,27 @@ def find_frame(images: np.ndarray) -> dict[str, Any]:
     return {}
 
 
-def prepare_digit(path: Path, box: int = BOX, by_mass: bool = True) -> np.ndarray:
-    """The one digit in the picture at `path`, as bytes of shape (28, 28)."""
+def prepare_digit(path: Path, schema: Schema, warn: Callable[[str], None]) -> np.ndarray:
+    """The one character in the picture at `path`, framed as `schema` says, in bytes: (28, 28)."""
     from PIL import Image
 
-    ink = _ink(path)
+    ink, box = _ink(path), schema.box
     speck = max(4, max(ink.shape) // 50)
     if ink.max() < MIN_CONTRAST or max((ink := _crop(ink / ink.max())).shape) <= speck:
         raise DltError(f"found no digit in {path}: the picture is blank")
     if problem := _not_one_digit(ink > INK):
         raise DltError(f"{path} {problem}; crop it to one digit on plain paper")
+    crowding = _crowding(ink > INK) if len(schema.classes) <= 10 else 0  # an m or a W is crowded
+    if crowding > TOO_CROWDED:
+        raise DltError(f"{path} has too many strokes for one digit; do several touch?")
+    if crowding > CROWDED:
+        warn(f"{path} has many strokes for one digit; if several touch, its label is wrong")
     ink = _thicken(ink)
     height, width = (max(1, round(side * box / max(ink.shape))) for side in ink.shape)
     small = np.asarray(Image.fromarray(ink).resize((width, height), Image.Resampling.LANCZOS))
     small = np.clip(small / small.max(), 0, 1)
-    corner = CENTRE - (_centres(small[None])[0] if by_mass else np.array([height, width]) / 2)
-    top, left = np.clip(np.rint(corner).astype(int), 0, (SIDE - height, SIDE - width))
+    middle = _centres(small[None])[0] if schema.by_mass else np.array([height, width]) / 2
+    top, left = np.clip(np.rint(CENTRE - middle).astype(int), 0, (SIDE - height, SIDE - width))
     digit = np.zeros((SIDE, SIDE), "uint8")
     digit[top : top + height, left : left + width] = np.rint(255 * small)
     return digit
@@ -106,6 +114,16 @@ def _not_one_digit(strokes: np.ndarray) -> str | None:
     if strokes.mean() > 0.75 and min(height, width) > 0.6 * max(height, width):
         return "holds a filled shape, such as a page on a desk"
     return None
+
+
+def _crowding(strokes: np.ndarray) -> float:
+    """The strokes that a level line meets on average, squared, times the width over the height."""
+    from scipy import ndimage
+
+    height, width = strokes.shape
+    solid = ndimage.maximum_filter(strokes, max(1, height // 20))  # without a pencil's grain
+    crossings = np.count_nonzero(np.diff(solid, prepend=False, append=False)) / 2 / height
+    return crossings**2 * width / height
 
 
 def _paper(grey: np.ndarray) -> np.ndarray:

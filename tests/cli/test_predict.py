@@ -8,6 +8,7 @@ from scipy import ndimage
 
 import dlt
 from dlt.data.handwriting import prepare_digit
+from dlt.data.mnist import MNIST_SCHEMA
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +77,7 @@ def test_a_fine_pen_is_thickened_and_framed(tmp_path):
     page = Image.new("L", (1600, 1200), 255)
     ImageDraw.Draw(page).line([(200, 300), (600, 300), (350, 1000)], fill=0, width=6)
     page.save(tmp_path / "seven.png")
-    digit = prepare_digit(tmp_path / "seven.png")
+    digit = prepare_digit(tmp_path / "seven.png", MNIST_SCHEMA, pytest.fail)
     assert np.count_nonzero(digit.max(axis=1)) == 20 and np.sum(digit > 127) > 45
     np.testing.assert_allclose(ndimage.center_of_mass(digit), 14, atol=0.5)
 
@@ -175,7 +176,9 @@ def test_a_windows_edge_is_not_ink(cli, page, digit_model, box):
     outcome = cli("predict", digit_model, "clean.png", "edge.png", "--save-pictures", "seen")
     clean, edged = (np.asarray(Image.open(f"seen/{name}.png")) for name in ("1-clean", "2-edge"))
     assert labels(outcome) == ["7", "7"] and np.abs(clean - edged.astype(int)).mean() < 1
-    np.testing.assert_array_equal(clean, prepare_digit(Path("clean.png")))
+    np.testing.assert_array_equal(
+        clean, prepare_digit(Path("clean.png"), MNIST_SCHEMA, pytest.fail)
+    )
 
 
 def test_more_than_one_digit_is_refused(cli, page, digit_model):
@@ -188,6 +191,18 @@ def test_more_than_one_digit_is_refused(cli, page, digit_model):
     ]:
         picture.save("a.png")
         assert cli("predict", digit_model, "a.png").refused(message)
+
+
+def test_most_digits_that_touch_are_refused(cli, mnist, digit_model):
+    images = (mnist.test.arrays[0][:80] * 256).astype("uint8").reshape(-1, 28, 28)
+    trimmed = [image[:, image.max(axis=0) > 127] for image in images]
+    outcomes = []
+    for pair in zip(trimmed[::2], trimmed[1::2], strict=True):
+        ink = np.pad(np.hstack(pair), 6)
+        Image.fromarray(255 - ink).resize((4 * ink.shape[1], 160)).save("a.png")
+        outcomes.append(cli("predict", digit_model, "a.png"))
+    assert sum(outcome.status for outcome in outcomes) > 20
+    assert sum("a.png" in outcome.err for outcome in outcomes) >= 34  # the others get a warning
 
 
 def test_a_picture_is_brought_to_the_training_images_ground(cli, mnist):

@@ -85,7 +85,7 @@ def _read_picture(path: Path, schema: Schema) -> np.ndarray:
         )
     deep = schema.scaling.depth == 16
     if schema.handwriting and not deep:
-        return prepare_digit(path, schema.box, schema.by_mass)[None]
+        return prepare_digit(path, schema, say)[None]
     pixels = read_picture(path, schema.image_shape, deep)
     inked, ground = pixels.dtype == np.uint8 and np.ptp(pixels) > 64, schema.ground
     shade = border(pixels, schema.image_shape)[0] / 255
