@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dlt.data.arrays import blocks
+from dlt.data.copies import with_first_rows
 from dlt.data.prepared import Prepared, mark
 from dlt.data.schema import ImageShape, Schema, listing
 from dlt.data.split import Split
@@ -77,6 +78,7 @@ class Dataset:
             return Split(mark(rows, schema), y, chunk_rows=split.chunk_rows, name=split.name)
 
         train, valid, test = map(squeezed, splits)
+        schema = with_first_rows(schema, (split.arrays[0] for split in (train, valid, test)))
         return replace(self, train=train, valid=valid, test=test, schema=schema)
 
     def __repr__(self) -> str:

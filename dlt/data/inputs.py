@@ -10,8 +10,10 @@ import numpy as np
 
 from dlt.data import pixels
 from dlt.data.arrays import as_images, as_numbers, as_rows, blocks, finite_range
+from dlt.data.copies import is_scaled_copy
 from dlt.data.encoding import one_hot
 from dlt.data.prepared import Prepared
+from dlt.data.scaling import Scaling
 from dlt.data.schema import Schema, find_columns
 from dlt.data.split import Split
 from dlt.data.splitting import Rows
@@ -20,13 +22,12 @@ from dlt.errors import DltError
 import theano
 
 REMEDY = "read it with dlt.load_test_split(path, model.schema)"
-BRIGHT = 16  # above this, a pixel is on the scale of bytes and not a noisy value near [0, 1]
 _FLOATX = np.dtype(theano.config.floatX)
 
 
 def is_ready(x: Any, width: int, schema: Schema | None) -> bool:
-    """Whether `prepare_rows` would return `x` as it is, provided that it lies within [0, 1]."""
-    if type(x) is not np.ndarray or x.shape[1:] != (width,) or x.dtype != _FLOATX:
+    """Whether `prepare_rows` would leave `x` as it is, provided that it lies within [0, 1]."""
+    if type(x) is not np.ndarray or x.shape[1:] != (width,) or x.dtype.kind != "f":
         return False
     if schema is None:
         return True
@@ -91,17 +92,12 @@ def prepared_blocks(
 def _prepared(
     block: np.ndarray, schema: Schema, dtype: np.dtype | None, what: str, start: int
 ) -> np.ndarray:
-    block, scaling = schema.filled(block), schema.scaling
-    with np.errstate(over="ignore"):
-        scaled = scaling.apply(block, dtype).astype(_FLOATX, copy=False)
-    is_bytes = block.dtype == np.uint8 and scaling.kind == "pixels"
-    low, high = (0, 1) if is_bytes else finite_range(scaled, what, _FLOATX.name, start)
-    # Zeros and ones of a square width may be counts, so they are refused only as bytes.
-    if scaling.kind.startswith("pixels") or (
-        scaling.kind == "none" and schema.image_shape and high > BRIGHT
-    ):
-        outside = low < 0 or high > 1
-        pixels.check_scale(block, scaled if outside else None, schema, dtype, what, start)
+    scaled = schema.scaling.apply(block, dtype).astype(_FLOATX, copy=False)
+    if block.dtype.kind == "f" and np.count_nonzero(np.isfinite(scaled)) < scaled.size:
+        scaled = schema.scaling.apply(schema.filled(block), dtype).astype(_FLOATX)
+        finite_range(scaled, what, _FLOATX.name, start)
+    if schema.scaling.kind != "standard":
+        pixels.check_scale(block, scaled, schema, dtype, what, start)
     if schema.image_shape and schema.ground is not None:
         for row in pixels.on_other_ground(scaled, schema.image_shape, schema.ground):
             raise DltError(
@@ -128,15 +124,15 @@ def check_prepared(split: Split, width: int, schema: Schema | None) -> None:
             f"{REMEDY}, or pass the raw rows to model.predict"
         )
     elif schema.scaling.kind != "none":
-        if split.value_range[1] > BRIGHT:
+        if split.value_range[1] > pixels.BRIGHT:
             raise DltError(
                 f"the model takes pixels in [0, 1], but {split.name} reaches "
                 f"{split.value_range[1]:g}; divide it by 256"
             )
         if split.value_range[0] < 0:
-            unscaled, at = Schema(width), 0
+            unscaled, at = Schema(width, Scaling("pixels")), 0
             for block in blocks(split.arrays[0]):
-                pixels.check_scale(block, block, unscaled, block.dtype, split.name, at)
+                pixels.check_scale(block, block, unscaled, _FLOATX, split.name, at)
                 at += len(block)
 
 
@@ -164,12 +160,10 @@ def _check_same(theirs: Schema, ours: Schema, what: str) -> None:
 
 
 def _check_unscaled(raw: np.ndarray, schema: Schema, what: str) -> None:
-    """Copies such as `np.array` makes lose the type that marks a split's rows."""
-    if schema.scaling.kind == "standard" and any(
-        schema.scaling.look_scaled(block).any() for block in blocks(raw)
-    ):
+    if is_scaled_copy(raw, schema.scaling):
+        scaled = "standardised" if schema.scaling.kind == "standard" else "scaled"
         raise DltError(
-            f"{what} lies far from the raw training rows, and looks standardised already; "
+            f"{what} has been {scaled} already, as a split's rows are; "
             "pass the split itself, as in model.predict(data.test), or raw rows. "
             "A data frame is always taken as raw"
         )

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from dlt.data.arrays import as_images, as_numbers, blocks, finite_range
+from dlt.data.copies import with_first_rows
 from dlt.data.dataset import Dataset
 from dlt.data.encoding import describe_columns, fit_columns
 from dlt.data.formats.readers import read_source
@@ -90,6 +91,7 @@ def load_dataset(
     )
     if schema.image_shape:
         schema = replace(schema, **_look_of_images(schema, [train, valid, test]))
+    schema = with_first_rows(schema, (split.arrays[0] for split in (train, valid, test)))
     return Dataset(train, valid, test, schema, what, (*notes, plan.note))
 
 

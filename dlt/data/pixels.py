@@ -9,6 +9,7 @@ from dlt.data.schema import ImageShape, Schema
 from dlt.errors import DltError
 
 MIN_SIDE = 8  # smaller images have no border to speak of
+BRIGHT = 16  # above this, a pixel is on the scale of bytes and not a noisy value near [0, 1]
 OUTSIDE = 0.2  # the mean distance from [0, 1] that added noise does not reach
 OPPOSITE = 0.65  # how far a border must be from the training images' ground to be another
 SHADES = {0: "dark", 1: "light"}
@@ -34,7 +35,7 @@ def border(rows: np.ndarray, shape: ImageShape) -> np.ndarray:
 
 def on_other_ground(rows: np.ndarray, shape: ImageShape, ground: int) -> np.ndarray:
     """The numbers of the scaled `rows` that hold ink on the opposite of `ground`."""
-    (suspects,) = np.nonzero(np.abs(rows[:, 0] - ground) > OPPOSITE)
+    (suspects,) = (rows[:, 0] < 1 - OPPOSITE if ground else rows[:, 0] > OPPOSITE).nonzero()
     if len(suspects) == 0:
         return suspects
     some = rows[suspects]
@@ -43,37 +44,32 @@ def on_other_ground(rows: np.ndarray, shape: ImageShape, ground: int) -> np.ndar
 
 
 def check_scale(
-    raw: np.ndarray,
-    rows: np.ndarray | None,
-    schema: Schema,
-    dtype: np.dtype | None,
-    what: str,
-    at: int,
+    raw: np.ndarray, rows: np.ndarray, schema: Schema, dtype: np.dtype | None, what: str, at: int
 ) -> None:
-    """Raise if `raw`, which begins at row `at`, is on another scale than the schema's.
-
-    `rows` is `raw` scaled, or None if that lies within [0, 1].
-    """
+    """Raise if `raw`, which begins at row `at` and scales to `rows`, has another scale."""
     scaling = schema.scaling
+    # Zeros and ones of a square width may be counts, so they are refused only as bytes.
+    if scaling.kind == "none" and not (schema.image_shape and rows.max() > BRIGHT):
+        return
     pixels = scaling.kind == "pixels"
     offset, unit = scaling.units(dtype) if pixels else (0, 1)
     if scaling.depth == 16 and dtype == np.uint8:
         raise DltError(f"the model takes 16-bit pixels, but {what} holds bytes")
-    wrong = np.zeros(len(raw), bool)
-    if rows is not None:
-        wrong = np.mean(np.abs(rows - np.clip(rows, 0, 1)), axis=1) > OUTSIDE
+    wrong = []
+    if not (pixels and raw.dtype == np.uint8) and (rows.min() < 0 or rows.max() > 1):
+        outside = np.mean(np.abs(rows - np.clip(rows, 0, 1)), axis=1)
+        wrong = np.flatnonzero(outside > OUTSIDE).tolist()
     if unit == BYTE and (schema.handwriting or raw.dtype.kind == "f"):
-        high = raw.max(axis=1)
-        (faint,) = np.nonzero((high > 0) & (high <= 1))  # as bytes, these are all but black
-        if len(faint):
-            wrong[faint] |= schema.handwriting or np.any(raw[faint] % 1, axis=1)
-    if wrong.any():
-        row = raw[wrong.argmax()]
+        for i, high in enumerate(raw.max(axis=1).tolist()):
+            if 0 < high <= 1 and (schema.handwriting or np.any(raw[i] % 1)):
+                wrong.append(i)  # as bytes, this is all but black
+    if wrong:
+        row = raw[min(wrong)]
         kind = "a table" if dtype is None else f"an array of {dtype}"
         remedy = "bring them to that range"
         if dtype is not None and pixels and scaling.depth != 16:
             remedy += ", or pass bytes as uint8 and values in [0, 1] as floats"
         raise DltError(
             f"in {kind} the model takes pixels from {offset:g} to {offset + unit:g}, but row "
-            f"{at + wrong.argmax()} of {what} runs from {row.min():g} to {row.max():g}; {remedy}"
+            f"{at + min(wrong)} of {what} runs from {row.min():g} to {row.max():g}; {remedy}"
         )

@@ -20,6 +20,7 @@ class Scaling:
     "standard" has a `mean` and a `std` for each column, and the `low` and `high` seen in training.
     "pixels" ran from `offset` over a span of `unit`. `depth` is their bits, or 0 if they came as
     floats or in a table. "pixels-1" is of models in format 1, which recorded none of these.
+    `first_rows` are checksums of scaled rows, by which `dlt.data.copies` knows a split's copy.
     """
 
     kind: str = "none"
@@ -30,6 +31,7 @@ class Scaling:
     offset: float = 0
     unit: float = BYTE
     depth: int = 8
+    first_rows: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"Scaling({self.kind!r})"
@@ -61,7 +63,7 @@ class Scaling:
         if self.keeps(dtype):
             return x
         if self.kind == "standard":
-            mean, std = self._moments
+            mean, std = self.moments
             return (x - mean) / std
         real = np.result_type(x, np.float32).type
         if self.kind == "pixels":
@@ -71,32 +73,27 @@ class Scaling:
         is_bytes = (high > 16) | ((high > 1) & (x == np.rint(x)).all(axis=1, keepdims=True))
         return x / np.where(is_bytes, BYTE, 1).astype(real)
 
-    def look_scaled(self, x: np.ndarray) -> np.ndarray:
-        """Which rows are unlike any raw training row, and just like a standardised one."""
-        suspects = np.zeros(len(x), bool)
-        if self.kind != "standard" or x.dtype.kind != "f":
-            return suspects
-        (mean, std), (low, high) = self._moments, self._range
-        if not (outside := (x < low) | (x > high)).any():
-            return suspects
-        strange = outside.sum(axis=1)
-        (rows,) = np.nonzero(2 * strange > x.shape[1])
-        if len(rows):
-            x = x[rows].astype("float64")
-            far = (strange[rows] >= 4) | (np.mean(((x - mean) / std) ** 2, axis=1) > 5**2)
-            raw = x * std + mean
-            fits = np.all((raw > low - std) & (raw < high + std), axis=1)
-            suspects[rows] = far & fits & np.any(x.round(4) != x, axis=1)
-        return suspects
+    @cached_property
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The `mean` and the `std`, as arrays."""
+        return np.array(self.mean), np.array(self.std)
 
     @cached_property
-    def _moments(self) -> np.ndarray:
-        return np.array([self.mean, self.std])
+    def raw_range(self) -> tuple[np.ndarray, np.ndarray]:
+        """The `low` and the `high`, which format 1 did not record."""
+        mean, std = self.moments
+        return np.array(self.low or mean - 4 * std), np.array(self.high or mean + 4 * std)
 
     @cached_property
-    def _range(self) -> np.ndarray:
-        mean, std = self._moments
-        return np.array([self.low, self.high] if self.low else [mean - 4 * std, mean + 4 * std])
+    def scaled_range(self) -> tuple[np.ndarray, np.ndarray]:
+        """What that range becomes, with a margin of one deviation."""
+        low, high = (self.apply(bound, None) for bound in self.raw_range)
+        return low - 1, high + 1
+
+    @cached_property
+    def has_short_numbers(self) -> bool:
+        """Whether some training column may have been written with few digits."""
+        return not self.high or any(float(f"{value:.7g}") == value for value in self.high)
 
 
 def infer_scaling(

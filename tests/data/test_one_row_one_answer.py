@@ -144,6 +144,32 @@ def test_a_splits_rows_are_never_scaled_twice(tmp_path, centre, spread):
     assert type(pickle.loads(pickle.dumps(rows))) is np.ndarray
 
 
+@pytest.mark.parametrize("form", ["floats", "float32", "signed pixels"])
+def test_a_plain_copy_of_a_split_is_refused_where_the_ranges_overlap(tmp_path, digits, form):
+    x = np.random.RandomState(0).randn(120, 2) * 2 + 0.3
+    x = {"floats": x, "float32": x.astype("float32")}.get(form, digits[0][:120] / 127.5 - 1)
+    model, data = fitted(tmp_path / "a.npz", x=x, y=np.arange(120) % 2)
+    dlt.save(model, tmp_path / "model.npz")
+    model = dlt.load(tmp_path / "model.npz")
+    for split in (data.train, data.valid, data.test):
+        rows = np.array(split.arrays[0])
+        for copy in (rows, rows[0], rows[:5].astype(float), rows.tolist()):
+            with pytest.raises(dlt.DltError, match="already"):
+                model.predict(copy)
+    assert [model.predict(row.astype("float32"))[0] for row in x] == model.predict(x).tolist()
+
+
+def test_any_plain_copy_is_refused_if_the_data_was_written_in_decimals(tmp_path):
+    x = (np.random.RandomState(0).randn(600, 4) * 2 + 0.3).round(2)
+    model, data = fitted(tmp_path / "a.npz", x=x, y=np.arange(600) % 2)
+    rows = np.array(data.train.arrays[0])
+    for copy in (*rows, rows[::-1], rows[7:9].tolist()):
+        with pytest.raises(dlt.DltError, match="standardised already"):
+            model.predict(copy)
+    for raw in (x, x + np.random.RandomState(1).randn(600, 4) / 9):
+        assert len([model.predict(row) for row in raw.astype("float32")]) == 600
+
+
 def test_unmarked_copies_are_refused_and_odd_raw_rows_are_not(tmp_path):
     x = np.random.RandomState(0).poisson(1.5, (120, 6)).astype(float)
     model, data = fitted(tmp_path / "a.npz", x=x, y=np.arange(120) % 2)
