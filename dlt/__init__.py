@@ -36,6 +36,8 @@ _NAMES = {
     "models.rbm": ["RBM"],
     "models.sda": ["SdA"],
     "models.dbn": ["DBN"],
+    "models.lstm": ["LSTMClassifier"],
+    "models.slu": ["ElmanTagger"],
     "objective": ["Objective"],
     "training.history": ["History"],
     "training.loop": ["Status", "train"],
@@ -88,11 +90,13 @@ if TYPE_CHECKING:  # the same names, for editors and mypy
     from dlt.models.dbn import DBN as DBN
     from dlt.models.lenet import LeNet as LeNet
     from dlt.models.logreg import LogisticRegression as LogisticRegression
+    from dlt.models.lstm import LSTMClassifier as LSTMClassifier
     from dlt.models.mlp import MLP as MLP
     from dlt.models.rbm import RBM as RBM
     from dlt.models.regression import LinearRegression as LinearRegression
     from dlt.models.regression import MLPRegression as MLPRegression
     from dlt.models.sda import SdA as SdA
+    from dlt.models.slu import ElmanTagger as ElmanTagger
     from dlt.objective import Objective as Objective
     from dlt.sampling import Sampler as Sampler
     from dlt.storage import load as load

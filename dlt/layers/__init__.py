@@ -19,7 +19,7 @@ from dlt.layers.dense import Dense, Softmax
 from dlt.layers.initial import glorot_uniform, he_normal
 from dlt.layers.layer import Layer, Sequential, parameter, state, updates_of, with_updates
 from dlt.layers.regularisers import BatchNorm, Dropout, Standardise
-from dlt.layers.sequences import LSTM, Elman, Embedding, LastStep, MeanOverTime
+from dlt.layers.sequences import LSTM, Elman, Embedding, LastStep, MeanOverTime, WindowEmbedding
 
 __all__ = [
     "ACTIVATIONS",
@@ -42,6 +42,7 @@ __all__ = [
     "Softmax",
     "Standardise",
     "TransposedConv",
+    "WindowEmbedding",
     "glorot_uniform",
     "he_normal",
     "parameter",

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from dlt.engine.device import Shared, Tensor
-from dlt.errors import whole_number
+from dlt.errors import DltError, whole_number
 from dlt.layers.activations import Activation, activate, checked
 from dlt.layers.initial import Rng, generator, glorot_uniform, orthogonal
 from dlt.layers.layer import Layer, Shape, inferred, parameter, shape_of
@@ -37,6 +37,33 @@ class Embedding(Layer):
     def input_range(self) -> tuple[int, int]:
         """The first and the last token."""
         return 0, shape_of(self.W)[0] - 1
+
+
+class WindowEmbedding(Embedding):
+    """The embeddings of the `window` tokens around each, side by side: (rows, time, window · size).
+
+    An extra last row of `W` stands for what lies beyond either end of a sequence.
+    """
+
+    window: int
+
+    def __init__(self, rng: Rng, n_tokens: int, size: int, window: int) -> None:
+        super().__init__(rng, whole_number("the number of tokens", n_tokens) + 1, size)
+        self.window = whole_number("the window", window)
+        if window % 2 == 0:
+            raise DltError(f"a window has a word in its middle, so its size is odd, not {window}")
+
+    def __call__(self, x: Tensor, training: bool = False, mask: Tensor = None) -> Tensor:
+        (rows, time), beyond = x.shape, np.array(shape_of(self.W)[0] - 1, x.dtype)
+        ends = T.alloc(beyond, rows, self.window // 2)
+        tokens = T.concatenate([ends, T.switch(_or_ones(mask, x), x, beyond), ends], axis=1)
+        windows = T.stack([tokens[:, i : i + time] for i in range(self.window)], axis=2)
+        return self.W[windows.flatten()].reshape((rows, time, self.window * self.W.shape[1]))
+
+    @inferred
+    def input_range(self) -> tuple[int, int]:
+        """The first and the last token."""
+        return 0, shape_of(self.W)[0] - 2
 
 
 class Recurrence(Layer):
