@@ -15,6 +15,7 @@ _NAMES = {
     "data.sequences": ["Sequences"],
     "data.mnist": ["load_mnist"],
     "data.loading": ["load_dataset", "load_test_split"],
+    "data.text.loading": ["load_tagged", "load_test_texts", "load_texts", "with_commonest_words"],
     "data.schema": ["Schema"],
     "losses": [
         "cross_entropy",
@@ -69,6 +70,10 @@ if TYPE_CHECKING:  # the same names, for editors and mypy
     from dlt.data.sequences import Sequences as Sequences
     from dlt.data.split import Split as Split
     from dlt.data.split import shared_dataset as shared_dataset
+    from dlt.data.text.loading import load_tagged as load_tagged
+    from dlt.data.text.loading import load_test_texts as load_test_texts
+    from dlt.data.text.loading import load_texts as load_texts
+    from dlt.data.text.loading import with_commonest_words as with_commonest_words
     from dlt.errors import DivergenceError as DivergenceError
     from dlt.errors import DltError as DltError
     from dlt.estimator import Classifier as Classifier

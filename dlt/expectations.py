@@ -68,6 +68,11 @@ class Expectations:
         width = self.width or (schema.n_features if schema else split.n_features)
         if not split.has_mask:
             check_prepared(split, width, schema)
+        elif schema and split.schema and schema.vocabulary != split.schema.vocabulary:
+            raise DltError(
+                f"{split.name} has another vocabulary than the model; "
+                "read it with dlt.load_test_texts(path, model.schema)"
+            )
         self.check_range(*split.value_range, split.name)
         self.check_sides(split.arrays[0].shape[1:], split.name)
 

@@ -11,6 +11,7 @@ from dlt.data.arrays import as_numbers, block_rows, finite_range
 from dlt.data.inputs import is_ready, prepare_rows
 from dlt.data.sequences import Sequences
 from dlt.data.split import Split
+from dlt.data.text import words
 from dlt.engine.device import Tensor
 from dlt.errors import DltError
 from dlt.expectations import Expectations, Fitted, fitted_to, row_shape_for
@@ -120,7 +121,10 @@ class Predictor:
 
     def _run_sequences(self, function: Function, x: Any) -> Any:
         """An array, or `Sequences` if the result has an entry for each step."""
-        x = x.arrays[0] if isinstance(x, Split) else x
+        if isinstance(x, Split):
+            self._expects.check_inputs(x, self.schema)
+            x = x.arrays[0]
+        x = x if isinstance(x, Sequences) else words.encode(x, self.schema)
         x = x if isinstance(x, Sequences) else Sequences(x)
         if len(x.shape) == 2 and self._inputs[0].ndim == 3:
             x = Sequences(row[:, None] for row in x)

@@ -91,7 +91,7 @@ METRICS = {metric.name: metric for metric in (*OF_CLASSES, *OF_QUANTITIES)}
 
 def mark_chunks(tags: Sequence[str]) -> bool:
     """Whether `tags` are those of IOB or IOBES, such as B-city, I-city and O."""
-    return all(re.fullmatch(r"O|[BIESLU]([-_].+)?", tag) for tag in tags)
+    return all(re.fullmatch(r"(?i)O|[BIESLU]([-_].+)?", tag) for tag in tags)
 
 
 def chunks(y: Any, tags: Sequence[str]) -> set[tuple[int, int, str]]:
@@ -99,7 +99,7 @@ def chunks(y: Any, tags: Sequence[str]) -> set[tuple[int, int, str]]:
 
     As in CoNLL's shared tasks, an I that continues nothing of its kind begins a chunk.
     """
-    places = np.array([tag[0] for tag in tags])[y.values]
+    places = np.array([tag[0].upper() for tag in tags])[y.values]
     kinds = np.array([tag[2:] for tag in tags])[y.values]
     goes_on = np.isin(places[:-1], ["B", "I"]) & np.isin(places[1:], ["I", "E", "L"])
     goes_on &= kinds[:-1] == kinds[1:]

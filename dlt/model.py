@@ -11,6 +11,7 @@ from dlt import losses, metrics
 from dlt.data.arrays import as_numbers, finite_range
 from dlt.data.inputs import check_width
 from dlt.data.schema import Schema
+from dlt.data.sequences import Sequences
 from dlt.data.split import Rows, Split
 from dlt.engine.device import Shared, Tensor, shared_floats
 from dlt.errors import DltError
@@ -150,14 +151,16 @@ class ClassificationModel(Model):
             expects=self.expects,
         )
 
-    def predict(self, x: Rows | Split) -> np.ndarray:
-        """The user's own labels, (rows,), for raw rows, images, a data frame or a split.
+    def predict(self, x: Rows | Split) -> Any:
+        """The user's own labels, (rows,), for raw rows, images, texts, a data frame or a split.
 
-        Raw input is scaled as the training data was.
+        Raw input is scaled as the training data was. Tags for each word come as `Sequences`.
         """
         predictor = self._current()
         indices = predictor.run(self.y_pred, x)
         labels = predictor.schema.labels if predictor.schema else None
+        if labels is not None and isinstance(indices, Sequences):
+            return Sequences.cut(labels[indices.values], indices.lengths)
         return indices if labels is None else labels[indices]
 
     def predict_proba(self, x: Rows | Split) -> np.ndarray:

@@ -88,6 +88,15 @@ def classification(model: Any, s: Settings, data: "Dataset", *pretraining: Any) 
     return Plan(model, model.objective(s["l1"], s["l2"], weights), pretraining)
 
 
+def only(name: str, s: Settings) -> Any:
+    """The one value of a setting that other chapters have for each layer."""
+    import numpy as np
+
+    if np.size(s[name]) != 1:
+        raise DltError(f"this chapter has one layer, so {option(name)} takes one value")
+    return np.ravel(s[name]).item()
+
+
 def option(name: str) -> str:
     """How the command line spells the setting `name`."""
     return "--" + name.replace("_", "-")

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from dlt import metrics
 from dlt.data.split import Split
 from dlt.model import ClassificationModel
@@ -12,9 +14,8 @@ MOST_SHOWN = 20
 def score_classes(model: ClassificationModel, test: Split) -> dict[str, Any]:
     """The fields `classes` and `baseline_error`, which is that of always naming the commonest."""
     labels = model.classes.tolist()
-    counts = metrics.confusion(
-        test.whole_labels(), model.predict_proba(test).argmax(-1), len(labels)
-    )
+    guesses = np.asarray(model.predict_proba(test)).argmax(-1)
+    counts = metrics.confusion(test.whole_labels(), guesses, len(labels))
     true, said, right = counts.sum(axis=1).tolist(), counts.sum(axis=0).tolist(), counts.diagonal()
     return {
         "baseline_error": 1 - max(true) / sum(true),

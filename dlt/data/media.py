@@ -9,6 +9,8 @@ from dlt.errors import DltError
 # For each: its module in `dlt.data`, the reader of a data set, and the reader of a test split.
 MEDIA = {
     "rows": ("loading", "load_dataset", "load_test_split"),
+    "texts": ("text.loading", "load_texts", "load_test_texts"),
+    "tagged": ("text.loading", "load_tagged", "load_test_texts"),
 }
 
 

@@ -74,6 +74,11 @@ class Schema:
         return None if self.classes == tuple(range(len(self.classes))) else np.array(self.classes)
 
     @cached_property
+    def word_numbers(self) -> dict[str, int]:
+        """The place of each word in the vocabulary."""
+        return {word: number for number, word in enumerate(self.vocabulary)}
+
+    @cached_property
     def features(self) -> tuple[Column, ...]:
         """The columns of a raw row."""
         features = tuple(column for column in self.layout if column.kind in encoding.FEATURES)

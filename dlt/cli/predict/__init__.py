@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "inputs",
         nargs="+",
         metavar="input",
-        help="pictures, folders of pictures, tables, or .npy, .npz or IDX arrays",
+        help="pictures, tables, .npy, .npz or IDX arrays, sentences, text files, or folders",
     )
     parser.add_argument(
         "--out",
@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="save each image as the model was given it, in this new folder",
     )
+    parser.add_argument("--lines", action="store_true", help="each line of a file is a text")
     parser.add_argument("--label", metavar="COLUMN", help="a table's column of labels, to skip")
     parser.add_argument("--ignore", nargs="+", default=[], metavar="COLUMN", help="others to skip")
 

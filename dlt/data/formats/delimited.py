@@ -28,13 +28,21 @@ Cells = list[str]
 
 
 def read_delimited(
-    load: Callable[[], bytes], what: str, schema: Schema | None, own: bool = False
+    load: Callable[[], bytes],
+    what: str,
+    schema: Schema | None,
+    own: bool = False,
+    prose: bool = False,
 ) -> Table:
-    """The table in the UTF-8 text that `load` returns. If that is our `own` work, it has commas."""
+    """The table in the UTF-8 text that `load` returns. If that is our `own` work, it has commas.
+
+    The cells of `prose` have spaces in them, so those do not part its columns.
+    """
     text = load()
     saved = schema.dialect if schema else None
     try:
-        delimiter = "," if own else max(DELIMITERS, key=lambda d: _fit(text, d, schema))
+        options = [d for d in DELIMITERS if not (prose and d == " ")]
+        delimiter = "," if own else max(options, key=lambda d: _fit(text, d, schema))
         text = _tidy(text, delimiter)
         sample = list(islice(_rows(text, delimiter), SAMPLE_ROWS))
     except csv.Error as error:

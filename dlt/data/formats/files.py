@@ -44,6 +44,27 @@ def first_bytes(path: Path) -> bytes:
         return file.read(512)
 
 
+def read_bytes(path: Path) -> bytes:
+    """All that `path` holds, decompressed."""
+    with reading(path), open_bytes(path) as file:
+        checked_size(path)
+        return file.read()
+
+
+def decoded(contents: bytes, path: Path) -> str:
+    """The `contents` of the text file `path`, in whichever of the usual encodings they are."""
+    if contents.isascii():
+        text = contents.decode()
+    else:
+        from ftfy import guess_bytes
+
+        with reading(path, UnicodeError):
+            text = guess_bytes(contents)[0].removeprefix("\ufeff")
+    if "\0" in text:
+        raise DltError(f"{path} is not a text file")
+    return text
+
+
 def checked_size(path: Path) -> int:
     """How many bytes `path` holds once decompressed. They are counted, not kept."""
     if not _gzipped(path):

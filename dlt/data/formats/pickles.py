@@ -21,7 +21,7 @@ LAYOUT = "((train_x, train_y), (valid_x, valid_y), (test_x, test_y))"
 
 def read_pickle(path: Path) -> Source:
     """The three splits in the pickle at `path`, written by Python 2 or 3, gzipped or not."""
-    content = _load(path)
+    content = load(path)
     if isinstance(content, dict) and "data" in content:
         return read_batches([path])
     return Source(_pairs(content, path), ["the tutorial's pickle"])
@@ -31,12 +31,12 @@ def read_batches(paths: list[Path]) -> Source:
     """CIFAR's files: dicts of `data`, whose rows are three planes of 32×32, and of labels."""
     batches: dict[str, list[list[np.ndarray]]] = {}
     for path in paths:
-        content = _load(path)
+        content = load(path)
         fields = content if isinstance(content, dict) else {}
         x, y = fields.get("data"), fields.get("labels", fields.get("fine_labels"))
         if x is None or y is None:
             raise DltError(f"{path} must hold data and labels, but holds {_outline(content)}")
-        x, y = _array(x, path), _array(y, path)
+        x, y = as_array(x, path), as_array(y, path)
         pair = [x.reshape(-1, 3, 32, 32) if x.shape[1:] == (3072,) else x, y]
         batches.setdefault(split_named(path.name) or "training", []).append(pair)
     parts: dict[str, Pair] = {}
@@ -49,10 +49,11 @@ def read_batches(paths: list[Path]) -> Source:
 
 def read_pairs(path: Path) -> dict[str, Pair]:
     """As `read_pickle`, for a file whose size is known to be within the limits."""
-    return _pairs(_load(path, trusted=True), path)
+    return _pairs(load(path, trusted=True), path)
 
 
-def _load(path: Path, trusted: bool = False) -> Any:
+def load(path: Path, trusted: bool = False) -> Any:
+    """What the pickle at `path` holds. Its arrays are stand-ins, for `as_array`."""
     with reading(path), open_bytes(path) as file:
         if not trusted:
             checked_size(path)
@@ -68,7 +69,8 @@ def _pairs(content: Any, path: Path) -> dict[str, Pair]:
         raise DltError(f"{path} must have the layout {LAYOUT}, but holds {_outline(content)}")
     splits = zip(("training", "validation", "test"), content, strict=True)
     return {
-        name: (_array(x, path), None if y is None else _array(y, path)) for name, (x, y) in splits
+        name: (as_array(x, path), None if y is None else as_array(y, path))
+        for name, (x, y) in splits
     }
 
 
@@ -137,7 +139,8 @@ def _flat_list(values: list) -> np.ndarray:
     return np.array(values, dtype=object)
 
 
-def _array(value: Any, path: Path) -> np.ndarray:
+def as_array(value: Any, path: Path) -> np.ndarray:
+    """An array or list from `load`, as an array."""
     if isinstance(value, _Array):
         return value.array
     if isinstance(value, list | tuple):

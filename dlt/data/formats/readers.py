@@ -121,7 +121,7 @@ def file_format(path: Path) -> str:
     return "text"
 
 
-def read_table(path: Path, schema: Schema | None) -> "Table":
+def read_table(path: Path, schema: Schema | None, prose: bool = False) -> "Table":
     """The cells of a file in one of the formats of `TABLES`."""
     from dlt.data.formats import delimited, tables
 
@@ -131,7 +131,7 @@ def read_table(path: Path, schema: Schema | None) -> "Table":
     load: Callable[[], bytes] = partial(tables.sheet_as_csv, path)
     if kind != "workbook":
         load = partial(tables.text_as_csv, path, kind == "zipped")
-    return delimited.read_delimited(load, str(path), schema, own=kind == "workbook")
+    return delimited.read_delimited(load, str(path), schema, kind == "workbook", prose)
 
 
 def _from_table(table: "Table", request: Request) -> Source:

@@ -15,7 +15,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dlt.data.formats.cells import read_dates, read_numbers, to_numpy
-from dlt.data.formats.files import check_size, checked_size, open_bytes, reading, zipped_files
+from dlt.data.formats.files import (
+    check_size,
+    checked_size,
+    decoded,
+    open_bytes,
+    reading,
+    zipped_files,
+)
 from dlt.errors import DltError
 
 MAX_TABLE_BYTES = 2**30
@@ -149,10 +156,7 @@ def text_as_csv(path: Path, zipped: bool) -> bytes:
             raise DltError(f"{path} is larger than the limit of 1 GiB for a table; use .npz")
         text = file.read()
     if not text.isascii():
-        from ftfy import guess_bytes
-
-        with reading(path, UnicodeError):
-            text = guess_bytes(text)[0].removeprefix("\ufeff").encode()
+        text = decoded(text, path).encode()
     is_arff = re.search(rb"(?im)^\s*@attribute\s", text[: 2**16])
     return _arff_as_csv(text, str(path)) if is_arff else text
 

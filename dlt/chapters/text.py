@@ -1,0 +1,103 @@
+"""The chapters on words: a label for a text, and a tag for each word of a sentence."""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from dlt.chapters.chapter import SUPERVISED, Plan, Settings, chapter, classification, only
+from dlt.data.downloads import ATIS, IMDB
+from dlt.errors import DltError, whole_number
+
+if TYPE_CHECKING:
+    from dlt.data.dataset import Dataset
+
+VALIDATION_SHARE = 0.05  # of the short reviews, in the published experiment
+
+
+def _for_own_texts(data: "Dataset") -> Settings:
+    """All the rows, and a network that is quicker to learn them."""
+    from dlt.data.sequences import STEPS_AT_ONCE
+
+    lengths = data.train.arrays[0].lengths
+    batch_size = max(1, min(32, max(8, len(lengths) // 50), STEPS_AT_ONCE // int(lengths.mean())))
+    return dict(
+        max_length=None, words=20_000, hidden=[64], optimizer="adam", learning_rate=0.003,
+        batch_size=batch_size, by_length=bool(lengths.sum() > 200_000), patience=1000,
+    )  # fmt: skip
+
+
+def _chosen_texts(s: Settings, data: "Dataset") -> "Dataset":
+    """The commonest words, and the training texts that are short enough."""
+    import numpy as np
+
+    from dlt.data.sequences import Sequences
+    from dlt.data.split import Split
+    from dlt.data.text.loading import with_commonest_words
+
+    data = with_commonest_words(data, s["words"])
+    notes = [*data.notes, f"a vocabulary of {len(data.schema.vocabulary):,} words"]
+    if s["max_length"] is None:
+        return replace(data, notes=tuple(notes))
+    limit = whole_number("the greatest length", s["max_length"], least=2)
+    # The tutorial drops the long reviews first, and then takes its validation rows from the rest.
+    pool = [data.train, data.valid] if data.builtin else [data.train]
+    short = [
+        pair for split in pool for pair in zip(*split.arrays, strict=True) if len(pair[0]) < limit
+    ]
+    if len({label for _, label in short}) < 2:
+        raise DltError(f"--max-length {limit} leaves too few of the texts in {data.name}")
+    n_valid = math.ceil(VALIDATION_SHARE * len(short)) if data.builtin else 0
+    order = np.random.RandomState(s["seed"]).permutation(len(short))
+
+    def split(rows: np.ndarray, like: Split) -> Split:
+        x, y = zip(*(short[row] for row in rows), strict=True)
+        return Split(Sequences(x), y, name=like.name)
+
+    train, valid = split(order[n_valid:], data.train), data.valid
+    notes.append(f"leaving out {sum(map(len, pool)) - len(short):,} texts of {limit} words or more")
+    if n_valid:
+        valid = split(order[:n_valid], data.valid)
+        notes.append(f"{VALIDATION_SHARE:.0%} of the rest validate, in place of that sixth")
+    return replace(data, train=train, valid=valid, notes=tuple(notes))
+
+
+@chapter(
+    "lstm", "LSTM that labels texts",
+    SUPERVISED | dict(
+        words=10_000, max_length=100, hidden=[128], dropout=0.5, seed=123, optimizer="adadelta",
+        learning_rate=1.0, batch_size=16, shuffle=True, by_length=False, epochs=100, patience=5000,
+    ),
+    ("confusion", "telling_words"),
+    medium="texts", download=IMDB, select=_chosen_texts, for_own_data=_for_own_texts,
+)  # fmt: skip
+def lstm(s: Settings, data: "Dataset") -> Plan:
+    from dlt.models.lstm import LSTMClassifier
+
+    sizes = len(data.schema.vocabulary), data.n_classes, only("hidden", s)
+    model = LSTMClassifier(*sizes, s["dropout"], s["seed"])
+    return replace(classification(model, s, data), loop={"by_length": s["by_length"]})
+
+
+def _for_own_sentences(data: "Dataset") -> Settings:
+    from dlt.metrics import mark_chunks
+
+    return {} if mark_chunks(data.class_names) else {"metric": "error"}
+
+
+@chapter(
+    "slu", "recurrent network that tags words",
+    SUPERVISED | dict(
+        embedding=50, window=7, hidden=[200], seed=345, learning_rate=0.0970806646812754,
+        batch_size=1, shuffle=True, epochs=60, patience=None, plateau=10, metric="f1",
+    ),
+    ("tagged_sentences", "chunk_scores"),
+    medium="tagged", download=ATIS, for_own_data=_for_own_sentences, patience_epochs=60,
+)  # fmt: skip
+def slu(s: Settings, data: "Dataset") -> Plan:
+    from dlt.models.slu import ElmanTagger
+    from dlt.training.schedules import Plateau
+
+    sizes = s["embedding"], s["window"], only("hidden", s)
+    model = ElmanTagger(len(data.schema.vocabulary), data.n_classes, *sizes, s["seed"])
+    plateau = s["plateau"] and Plateau(s["plateau"], back_to_best=s["patience"] is not None)
+    return replace(classification(model, s, data), loop={"plateau": plateau})
