@@ -16,6 +16,7 @@ _NAMES = {
     "data.mnist": ["load_mnist"],
     "data.loading": ["load_dataset", "load_test_split"],
     "data.text.loading": ["load_tagged", "load_test_texts", "load_texts", "with_commonest_words"],
+    "data.masks.loading": ["load_masks", "load_test_masks"],
     "data.schema": ["Schema"],
     "losses": [
         "cross_entropy",
@@ -28,6 +29,7 @@ _NAMES = {
     "metrics": ["Metric"],
     "sampling": ["Sampler"],
     "model": ["ClassificationModel", "Model", "RegressionModel"],
+    "segmentation": ["SegmentationModel"],
     "models.logreg": ["LogisticRegression"],
     "models.mlp": ["MLP"],
     "models.lenet": ["LeNet"],
@@ -39,12 +41,14 @@ _NAMES = {
     "models.dbn": ["DBN"],
     "models.lstm": ["LSTMClassifier"],
     "models.slu": ["ElmanTagger"],
+    "models.unet": ["UNet"],
     "objective": ["Objective"],
     "training.history": ["History"],
     "training.loop": ["Status", "train"],
     "training.scoring": ["balanced_weights", "evaluate", "measure"],
     "training.schedules": ["Plateau", "cosine"],
     "training.augmentation": ["shifted"],
+    "training.crops": ["cropped"],
     "explanation": ["explain"],
     "experiment": ["Experiment"],
     "storage": ["load", "resumable", "save"],
@@ -65,6 +69,8 @@ if TYPE_CHECKING:  # the same names, for editors and mypy
     from dlt.data.dataset import Dataset as Dataset
     from dlt.data.loading import load_dataset as load_dataset
     from dlt.data.loading import load_test_split as load_test_split
+    from dlt.data.masks.loading import load_masks as load_masks
+    from dlt.data.masks.loading import load_test_masks as load_test_masks
     from dlt.data.mnist import load_mnist as load_mnist
     from dlt.data.schema import Schema as Schema
     from dlt.data.sequences import Sequences as Sequences
@@ -102,13 +108,16 @@ if TYPE_CHECKING:  # the same names, for editors and mypy
     from dlt.models.regression import MLPRegression as MLPRegression
     from dlt.models.sda import SdA as SdA
     from dlt.models.slu import ElmanTagger as ElmanTagger
+    from dlt.models.unet import UNet as UNet
     from dlt.objective import Objective as Objective
     from dlt.sampling import Sampler as Sampler
+    from dlt.segmentation import SegmentationModel as SegmentationModel
     from dlt.storage import load as load
     from dlt.storage import resumable as resumable
     from dlt.storage import save as save
     from dlt.training import updates as updates
     from dlt.training.augmentation import shifted as shifted
+    from dlt.training.crops import cropped as cropped
     from dlt.training.history import History as History
     from dlt.training.loop import Status as Status
     from dlt.training.loop import train as train

@@ -161,6 +161,7 @@ def _loop_settings(s: Settings, data: Dataset) -> Settings:
         name: s[name] for name in ("learning_rate", "batch_size", "epochs", "optimizer", "seed")
     }
     loop |= {"patience": s.get("patience"), "clip": s["clip"]}
+    loop["validate_every"] = s.get("validate_every")
     if s["schedule"] is not None:
         one_of("the schedule", s["schedule"], ["cosine"])
         loop["learning_rate"] = cosine(s["learning_rate"], s["epochs"])

@@ -30,6 +30,19 @@ def negative_log_likelihood(p_y_given_x: Tensor, y: Tensor, weights: Tensor = No
     return -T.mean(log_likelihoods if weights is None else weights.flatten() * log_likelihoods)
 
 
+def soft_jaccard(p_y_given_x: Tensor, y: Tensor) -> Tensor:
+    """The mean over classes of intersection over union, with probabilities in place of answers.
+
+    The arguments are as for `negative_log_likelihood`. Adding 1 to both sides keeps it defined
+    for a class that the minibatch lacks.
+    """
+    p = _one_row_a_label(p_y_given_x)
+    is_class = T.eq(y.flatten()[:, None], T.arange(p.shape[1], dtype=y.dtype)).astype(p.dtype)
+    intersection = T.sum(p * is_class, axis=0)
+    union = T.sum(p + is_class, axis=0) - intersection
+    return T.mean((intersection + 1) / (union + 1))
+
+
 def squared_error(prediction: Tensor, y: Tensor, weights: Tensor = None) -> Tensor:
     """The mean of (prediction − y)² over all their entries, each multiplied by its weight."""
     squares = (prediction - y) ** 2

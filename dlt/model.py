@@ -119,6 +119,10 @@ class ClassificationModel(Model):
         """The fraction of rows classified wrongly, a scalar."""
         return losses.zero_one_loss(self.p_y_given_x(x), y)
 
+    def cost(self, p: Tensor, y: Tensor, weights: Tensor = None) -> Tensor:
+        """What training minimises, penalties aside, given its probabilities `p` of the classes."""
+        return losses.negative_log_likelihood(p, y, weights)
+
     def objective(
         self, l1: float = 0, l2: float = 0, class_weight: ArrayLike | None = None
     ) -> Objective:
@@ -139,10 +143,10 @@ class ClassificationModel(Model):
         if class_weight is not None:
             of_classes = self._class_weights(class_weight)[y.flatten()].reshape(y.shape, y.ndim)
             weights = of_classes if weights is None else weights * of_classes
-        nll = losses.negative_log_likelihood(p_in_training, y, weights)
+        cost = self.cost(p_in_training, y, weights)
         return Objective(
             [*inputs, y],
-            losses.penalised(nll, [W for W in self.weights if W in params], l1, l2),
+            losses.penalised(cost, [W for W in self.weights if W in params], l1, l2),
             params,
             score=losses.zero_one_loss(p, y),
             loss=losses.negative_log_likelihood(p, y, weights),

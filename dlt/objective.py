@@ -27,6 +27,7 @@ class Objective:
     loss:       the cost without penalties or noise, to record for both splits.
     prediction: what a `Metric` compares with the labels.
     metric:     a `Metric` to validate on in place of the score.
+    segment:    gives the `prediction` for a whole picture, so that one in tiles counts as one.
     expects:    the data that the graph can work on, so that any other is refused.
     projections: for some parameters, a function that puts each of their rows back where it is
                 allowed to be, after every update. A row that is there already must stay.
@@ -42,6 +43,7 @@ class Objective:
     loss: Tensor | None = None
     prediction: Tensor | None = None
     metric: Metric | None = None
+    segment: Callable | None = None
     expects: Expectations | None = None
     projections: Mapping[Shared, Callable[[Tensor], Tensor]] = field(default_factory=dict)
 

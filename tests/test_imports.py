@@ -20,6 +20,7 @@ FLOORS = [
     {"expectations"},
     {"inference", "objective"},
     {"model"},
+    {"segmentation"},
     {"models", "training"},
     {"chapters", "plots", "storage"},
     {"experiment"},

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from dlt.chapters.chapter import CHAPTERS, Chapter
 
-for records in ("mnist", "text"):  # in the order that `dlt train --help` shows
+for records in ("mnist", "text", "segmentation"):  # in the order that `dlt train --help` shows
     import_module(f"{__name__}.{records}")
 
 __all__ = ["CHAPTERS", "Chapter"]

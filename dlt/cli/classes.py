@@ -5,8 +5,11 @@ from typing import Any
 import numpy as np
 
 from dlt import metrics
+from dlt.data.masks.tiles import Tiles
+from dlt.data.media import labelled
 from dlt.data.split import Split
 from dlt.model import ClassificationModel
+from dlt.segmentation import SegmentationModel
 
 MOST_SHOWN = 20
 
@@ -14,8 +17,11 @@ MOST_SHOWN = 20
 def score_classes(model: ClassificationModel, test: Split) -> dict[str, Any]:
     """The fields `classes` and `baseline_error`, which is that of always naming the commonest."""
     labels = model.classes.tolist()
-    guesses = np.asarray(model.predict_proba(test)).argmax(-1)
-    counts = metrics.confusion(test.whole_labels(), guesses, len(labels))
+    if isinstance(test, Tiles) and isinstance(model, SegmentationModel):
+        counts = metrics.confusion(*test.pairs(model.segment), len(labels))
+    else:
+        guesses = np.asarray(model.predict_proba(test)).argmax(-1)
+        counts = metrics.confusion(test.whole_labels(), guesses, len(labels))
     true, said, right = counts.sum(axis=1).tolist(), counts.sum(axis=0).tolist(), counts.diagonal()
     return {
         "baseline_error": 1 - max(true) / sum(true),
@@ -31,19 +37,24 @@ def score_classes(model: ClassificationModel, test: Split) -> dict[str, Any]:
     }
 
 
-def describe_classes(result: dict[str, Any], suggest_weights: bool) -> list[str]:
+def tested(result: dict[str, Any], medium: str) -> str:
+    """How many labels those fields cover, such as "9,198 words"."""
+    return f"{sum(entry['rows'] for entry in result['classes']):,} {labelled(medium)}"
+
+
+def describe_classes(result: dict[str, Any], medium: str, suggest_weights: bool) -> list[str]:
     """Those fields as lines of text."""
     classes = [entry for entry in result["classes"] if entry["rows"] or entry["precision"] == 0]
     commonest = max(classes, key=lambda entry: entry["rows"])
     lines = [
         f"baseline: always answering {commonest['class']!r} "
-        f"gets {100 * result['baseline_error']:.2f} % of the test rows wrong"
+        f"gets {100 * result['baseline_error']:.2f} % of the test {labelled(medium)} wrong"
     ]
     if len(classes) > MOST_SHOWN:
         lines.append(f"the {MOST_SHOWN} of {len(classes):,} classes with the lowest recall:")
         classes = sorted(classes, key=lambda entry: entry["recall"] or 0)[:MOST_SHOWN]
     width = max(len("class"), *(len(str(entry["class"])) for entry in classes))
-    lines.append(f"  {'class':{width}}  {'rows':>9}  precision   recall")
+    lines.append(f"  {'class':{width}}  {labelled(medium):>9}  precision   recall")
     for entry in classes:
         precision, recall = (
             "-" if entry[share] is None else f"{100 * entry[share]:.1f} %"

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from dlt.cli.classes import describe_classes, score_classes
+    from dlt.cli.classes import describe_classes, score_classes, tested
     from dlt.engine.device import describe_device
     from dlt.model import ClassificationModel, RegressionModel
     from dlt.storage import load
@@ -41,9 +41,11 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print(to_json(result))
     elif classifies:
-        print(f"test error {percent(score, len(test))} of {test.name}")
+        print(f"test error {percent(score, tested(result, medium))} of {test.name}")
+        if metric := recipe.settings.get("metric"):
+            print(f"test {metric} {metrics[metric]:.6g}")
         if args.data is not None:
-            print(*describe_classes(result, suggest_weights=False), sep="\n")
+            print(*describe_classes(result, medium, suggest_weights=False), sep="\n")
     elif regresses:
         print(f"test {quantities(metrics)} on {len(test):,} rows of {test.name}")
     else:

@@ -7,9 +7,9 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def percent(error: float, rows: int) -> str:
-    """An error rate to the tutorial's six decimals, with the number of rows behind it."""
-    return f"{100 * error:.6f} % on {rows:,} rows"
+def percent(error: float, counted: int | str) -> str:
+    """An error rate to the tutorial's six decimals, on so many rows or on what is `counted`."""
+    return f"{100 * error:.6f} % on {counted if isinstance(counted, str) else f'{counted:,} rows'}"
 
 
 def quantities(metrics: dict[str, float]) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dlt.cli.classes import describe_classes, score_classes
+from dlt.cli.classes import describe_classes, score_classes, tested
 from dlt.cli.folder import RunFolder
 from dlt.cli.output import percent, quantities, say
 from dlt.cli.signals import StopSignals
@@ -103,12 +103,12 @@ def _summary(result: dict[str, Any], experiment: Experiment) -> str:
     if result["best_epoch"] and (metric := result.get("metric", "error")) != "error":
         valid, test = (result["metrics"][split][metric] for split in ("valid", "test"))
         lines.append(f"validation {metric} {valid:.6g}, {kept} in epoch {result['best_epoch']}")
-        scores = f"{metric} {test:.6g}"
-        if not experiment.classifies:
-            scores = quantities(result["metrics"]["test"])
-        lines.append(f"test {scores} on {len(data.test):,} rows")
         if experiment.classifies:
-            lines.append(f"test error {percent(result['test_error'], len(data.test))}")
+            counted = tested(result, data.schema.medium)
+            lines.append(f"test {metric} {test:.6g} on {counted}")
+            lines.append(f"test error {percent(result['test_error'], counted)}")
+        else:
+            lines.append(f"test {quantities(result['metrics']['test'])} on {len(data.test):,} rows")
     elif result["best_epoch"]:
         valid = percent(result["valid_error"], _counted_rows(experiment, data.valid))
         lines.append(f"validation error {valid}, {kept} in epoch {result['best_epoch']}")
@@ -119,5 +119,6 @@ def _summary(result: dict[str, Any], experiment: Experiment) -> str:
     elif records:
         lines.append(f"last cost {records[-1]['cost']:.6g}")
     if result.get("classes") and data.schema is not MNIST_SCHEMA:  # whose classes are even
-        lines += describe_classes(result, experiment.settings["class_weight"] is None)
+        unweighted = experiment.settings["class_weight"] is None
+        lines += describe_classes(result, data.schema.medium, unweighted)
     return "\n".join([*lines, f"saved {result['out']}/{MODEL}"])

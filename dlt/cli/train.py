@@ -48,6 +48,10 @@ SETTINGS = {
     "plateau": _count("halve the rate after this many validations without a new best"),
     "clip": _real("the greatest norm of the gradient"),
     "shift": _count("move each training image at random by up to this many pixels"),
+    "crop": _count("train on random squares of this many pixels a side"),
+    "flip": _switch("mirror the crops at random, both ways"),
+    "distort": _switch("turn, shear and warp the crops at random"),
+    "overlap": _real("weight of 1 − Jaccard in the cost"),
     "regression": _switch("the label is a quantity; with --no-, it is a class however it looks"),
     "standardise": _switch("begin with a layer that does so; on for a table within [0, 1]"),
     "dropout": _real("share of each dense hidden layer to drop in training"),
@@ -55,6 +59,7 @@ SETTINGS = {
     "metric": {"metavar": "NAME", "help": "validate on balanced_error, f1, jaccard or r2"},
     "l1": _real("weight of the L1 penalty"),
     "l2": _real("weight of the squared L2 penalty"),
+    "validate_every": _count("steps from one validation to the next; by default an epoch"),
     "patience": _count("steps to take before stopping early"),
     "shuffle": _switch("visit the rows in a new order each epoch"),
     "drop_last": _switch("ignore the incomplete last minibatch; on for the built-in MNIST"),
@@ -66,7 +71,7 @@ SETTINGS = {
     "window": _count("the words that are read at once"),
     "hidden": _count("the size of each hidden layer") | SIZES,
     "activation": {"metavar": "NAME", "help": "tanh, sigmoid, relu, leaky_relu, elu or softplus"},
-    "filters": _count("the number of filters in each convolution") | SIZES,
+    "filters": _count("the number of filters in each convolution; for unet, in the first") | SIZES,
     "corruption": _real("share of inputs zeroed, for each layer") | SIZES | {"type": numbers},
     "contraction": _real("weight of the contractive penalty"),
     "gibbs_steps": _count("the k of CD-k"),
@@ -101,7 +106,9 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data", metavar="PATH", help="a file or folder, in place of the chapter's own"
     )
-    parser.add_argument("--label", metavar="COLUMN", help="a table's column of labels, or none")
+    parser.add_argument(
+        "--label", metavar="COLUMN", help="a table's column of labels, or none; for unet, the masks"
+    )
     parser.add_argument(
         "--ignore", nargs="+", action="extend", default=[], metavar="COLUMN", help="columns to drop"
     )

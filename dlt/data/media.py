@@ -11,7 +11,13 @@ MEDIA = {
     "rows": ("loading", "load_dataset", "load_test_split"),
     "texts": ("text.loading", "load_texts", "load_test_texts"),
     "tagged": ("text.loading", "load_tagged", "load_test_texts"),
+    "masks": ("masks.loading", "load_masks", "load_test_masks"),
 }
+
+
+def labelled(medium: str) -> str:
+    """What the things are that have a label each."""
+    return {"tagged": "words", "masks": "pixels"}.get(medium, "rows")
 
 
 def load(medium: str, path: Any, seed: int = 0, **options: Any) -> Any:

@@ -20,6 +20,7 @@ from dlt.plots.rows import mistakes as mistakes
 from dlt.plots.rows import predictions as predictions
 from dlt.plots.rows import reconstructions as reconstructions
 from dlt.plots.rows import samples as samples
+from dlt.plots.segmentation import masks as masks
 from dlt.plots.text import chunk_scores as chunk_scores
 from dlt.plots.text import tagged_sentences as tagged_sentences
 from dlt.plots.text import telling_words as telling_words

@@ -10,6 +10,7 @@ import numpy as np
 
 from dlt import metrics
 from dlt.data.arrays import block_rows
+from dlt.data.masks.tiles import Tiles
 from dlt.data.sequences import Sequences
 from dlt.data.split import Split
 from dlt.engine.device import Shared
@@ -59,6 +60,9 @@ class Scorer:
 
     def pairs(self) -> tuple[Any, Any]:
         """The labels and the predictions, as two arrays of one shape or as two `Sequences`."""
+        segment, split = self._objective.segment, self._split
+        if segment and isinstance(split, Tiles) and len(self._sections[0][0]) == len(split):
+            return split.pairs(segment)
         with _unchanged(self._predictions.state):
             batches = list(self._predictions.run(self._sections))
         y, rows = self._split.arrays[1], np.concatenate([rows for rows, _ in self._sections])

@@ -32,6 +32,7 @@ MODELS = {
             layers.Softmax(12, CLASSES),
         ]
     ),
+    "unet": lambda: dlt.UNet(1, 2, filters=2, levels=1, overlap=1),
     "lstm": lambda: dlt.ClassificationModel(
         [layers.Embedding(0, TOKENS, 4), layers.LSTM(1, 4, 3), layers.LastStep()]
         + [layers.Softmax(3, CLASSES)]
@@ -46,13 +47,14 @@ PENALTIES = {
     "adam": {"class_weight": [1, 2, 0.5]},
 }
 SETTINGS = {
+    "unet": {"augment": dlt.cropped(7, flip=True, warp=1)},
     "adam": {
         "optimizer": "adam",
         "learning_rate": dlt.cosine(0.003, epochs=2),
         "shuffle": True,
         "clip": 1,
         "metric": "f1",
-    }
+    },
 }
 
 
@@ -73,6 +75,9 @@ def data(name, n_rows, seed):
     if name == "tagger":
         texts = [row[: rng.choice([1, 2, 3, 4], p=[0.6, 0.2, 0.1, 0.1])] for row in words]
         return dlt.Sequences(texts), dlt.Sequences([text % CLASSES for text in texts])
+    if name == "unet":
+        images = rng.rand(n_rows, 1, 9, 8)
+        return images, images[:, 0] > 0.5
     return arrays(n_rows, seed)
 
 

@@ -21,7 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out",
         type=Path,
         metavar="FILE",
-        help="write every class's probability to this new CSV file, or to standard output if -",
+        help="write every class's probability to this new CSV file, or to standard output if -; "
+        "for masks, their folder (a new one, predictions-N), or one mask's file",
     )
     parser.add_argument(
         "--save-pictures",
@@ -38,11 +39,12 @@ def run(args: argparse.Namespace) -> None:
     """Hand the inputs to the module for the data that the model learnt from."""
     from dlt.storage import load
 
-    for path in filter(None, (args.out, args.save_pictures)):
-        if path.exists():
-            raise DltError(f"{path} exists already; remove it or choose another name")
     model = load(args.model)
-    module = f"{__name__}.{model.schema.medium if model.schema else 'rows'}"
+    medium = model.schema.medium if model.schema else "rows"
+    for path in filter(None, (args.out, args.save_pictures)):
+        if path.exists() and not (medium == "masks" and path.is_dir()):  # new files may join it
+            raise DltError(f"{path} exists already; remove it or choose another name")
+    module = f"{__name__}.{medium}"
     if not find_spec(module):
         raise DltError(f"{args.model} holds a {type(model).__name__}, which predicts no labels")
     import_module(module).run(model, args)
