@@ -15,6 +15,7 @@ from pathlib import Path
 from benchmarks import tables
 from benchmarks.cases import CHAPTERS, OTHER_PROGRAMS, PREDICTION, PROGRAMS, UNTUNED, Case
 from benchmarks.runner import CONTENDERS, PEER_STYLES, ContenderError, Runner
+from benchmarks.sequences import SEQUENCES
 
 
 def parser() -> argparse.ArgumentParser:
@@ -46,6 +47,7 @@ def all_tables(runner: Runner, contenders: list[str], smoke: bool) -> list[table
     races = {
         "The chapters, per epoch of 50,000 rows": CHAPTERS,
         "Other data and settings, per epoch of 50,000 rows": UNTUNED,
+        "The chapters on sequences, per epoch": SEQUENCES,
         "Prediction, from a NumPy array to NumPy labels": PREDICTION,
         "Programs on plain theano.function, per step": PROGRAMS,
         "The same programs with other shapes, per step": OTHER_PROGRAMS,

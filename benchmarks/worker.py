@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import programs
+from benchmarks import programs, sequences
 from benchmarks.cases import Case
 from benchmarks.inputs import initial_weights, rows_for
 
@@ -71,11 +71,23 @@ def run_program(case: Case, framework: str, style: str) -> Passes:
     return timed(epoch, case.epochs)
 
 
+def run_sequences(case: Case, framework: str, style: str) -> Passes:
+    """Train one of the chapters on sequences."""
+    module = import_module(f"benchmarks.sequences.with_{framework}")
+    inputs = case, sequences.initial_weights(case), sequences.rows(case)
+    if framework != "dlt":
+        return timed(getattr(module, case.model)(*inputs, style), case.epochs)
+    records = module.train(*inputs).records
+    return [record.seconds for record in records], records[-1].cost
+
+
 def main(case: dict[str, Any], folder: str, framework: str, style: str) -> None:
     """Print the median seconds of the passes after the first, and the last cost or labels."""
     workload = Case(**case)
     if workload.data == "random":
         seconds, answer = run_program(workload, framework, style)
+    elif workload.data == "sequences":
+        seconds, answer = run_sequences(workload, framework, style)
     elif framework == "dlt":
         seconds, answer = run_dlt(workload, *rows_for(workload, Path(folder)))
     else:
