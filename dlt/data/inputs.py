@@ -74,9 +74,9 @@ def raw_rows(x: Any, schema: Schema, what: str) -> tuple[np.ndarray, np.dtype | 
             _check_unscaled(array, schema, what)
             return array, array.dtype
 
-    from dlt.data.formats import matching, tables
+    from dlt.data.formats import frames, matching
 
-    return matching.read_features(tables.from_python(x, what), schema), None
+    return matching.read_features(frames.from_python(x, what), schema), None
 
 
 def prepared_blocks(

@@ -104,6 +104,9 @@ def test_ignore(cli, birds):
     [
         ([1, 2, 3] * 39 + [1, 2, "three"], "'three' is not a number"),
         ([*np.arange(50) / 7, *["unknown"] * 70], "'unknown' is not a number"),
+        ([f"{i / 100}{'-' * (i % 3 == 1)}" for i in range(120)], "'0.01-' is not a number"),
+        ([f"<{i}" if i % 2 else f"{i} kg" for i in range(120)], "'0 kg' is not a number"),
+        ([f"{i % 40 / 4}*" for i in range(120)], r"'0.0\*' is not a number"),
         (["2024-02-28"] * 119 + ["2024-02-30"], "'2024-02-30' is not a date"),
         (["01/02/2024", "03/04/2024"] * 60, "day or the month first"),
     ],

@@ -1,4 +1,5 @@
 import csv
+import io
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 import dlt
 from dlt.data.formats.cells import read_numbers
+from dlt.data.formats.delimited import read_delimited
 
 
 def contents(data):
@@ -132,6 +134,33 @@ def test_other_bad_tables(animals, write):
     ]:
         with pytest.raises(dlt.DltError, match=message):
             dlt.load_dataset(write(rows))
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_a_lone_quote_does_not_swallow_the_rows_below(tmp_path, delimiter):
+    notes = ['"tall', "short", 'said "no" twice', '6" wide'] * 6
+    rows = [f"{'ab'[i % 2]}{delimiter}{i / 7}{delimiter}{note}" for i, note in enumerate(notes)]
+    (tmp_path / "a.csv").write_text("\n".join(rows))
+    data = dlt.load_dataset(tmp_path / "a.csv", label="1")
+    assert len(data.train) + len(data.valid) + len(data.test) == 24
+    assert set(data.schema.features[1].categories) == set(notes)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=60)
+@given(
+    st.lists(st.sampled_from([[], ["Survey"], ["Two\nlines"], ['6" pipes']]), max_size=3),
+    st.lists(st.sampled_from(["a", "b c", "d,e", 'f"g', "h\ni", "j; k"]), min_size=5, max_size=9),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from(",;\t|"),
+)
+def test_the_cells_read_are_those_written(titles, notes, ending, delimiter):
+    rows = [[f"{i}", note, f"{i % 2}"] for i, note in enumerate(notes)]
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter, lineterminator=ending)
+    writer.writerows([*titles, ["size", "note", "label"], *rows])
+    table = read_delimited(text.getvalue().encode, "a table", None)
+    assert [list(row) for row in zip(*(c.to_pylist() for c in table.columns), strict=True)] == rows
+    assert table.names == ["size", "note", "label"] and table.line(1) == len(titles) + 3
 
 
 def test_an_ambiguous_separator_is_not_guessed(write):

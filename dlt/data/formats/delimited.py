@@ -1,10 +1,11 @@
-"""Finds the delimiter, header and decimal mark of a text table, which Arrow then parses."""
+"""Finds the delimiter and the decimal mark of a text table, which Arrow then parses."""
 
 import csv
 import io
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 
@@ -13,162 +14,139 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow
 
-from dlt.data.formats.cells import DATE, MISSING, NUMBER, is_number, matches, to_numpy
+from dlt.data.formats import header
+from dlt.data.formats.cells import NUMBER, is_number, matches
 from dlt.data.formats.files import reading
+from dlt.data.formats.header import Cells, usual
 from dlt.data.formats.tables import Table
-from dlt.data.schema import Schema, column_key
+from dlt.data.schema import Schema
 from dlt.errors import DltError
 
-DELIMITERS = ["\t", ";", ",", "|", " "]  # by preference, where two fit equally well
-LABEL_NAMES = {"label", "labels", "class", "target", "outcome", "digit"}
+DELIMITERS = "\t;,| "  # by preference, where two fit equally well
 SAMPLE_ROWS = 50
 BLANK = " \t\u00a0\x1a"
 
-Cells = list[str]
+csv.field_size_limit(2**30)  # a cell may hold a whole document
 
 
 def read_delimited(
-    load: Callable[[], bytes],
-    what: str,
-    schema: Schema | None,
-    own: bool = False,
-    prose: bool = False,
+    load: Callable[[], bytes], what: str, schema: Schema | None, delimiters: str = DELIMITERS
 ) -> Table:
-    """The table in the UTF-8 text that `load` returns. If that is our `own` work, it has commas.
-
-    The cells of `prose` have spaces in them, so those do not part its columns.
-    """
+    """The table in the UTF-8 text that `load` returns. It is loaded again to place a message."""
     text = load()
-    saved = schema.dialect if schema else None
-    try:
-        options = [d for d in DELIMITERS if not (prose and d == " ")]
-        delimiter = "," if own else max(options, key=lambda d: _fit(text, d, schema))
-        text = _tidy(text, delimiter)
-        sample = list(islice(_rows(text, delimiter), SAMPLE_ROWS))
-    except csv.Error as error:
-        raise DltError(f"{what} is not a table that dlt can read: {error}") from error
-    rows = [cells for _, _, cells in sample]
-    names, top = (_known_heading(rows, schema) if schema else _heading(rows)) if rows else (None, 0)
-    if top >= len(rows):
-        raise DltError(f"{what} has no rows of data")
-    first_line, start, _ = sample[top]
+    with reading(Path(what), csv.Error, pa.ArrowInvalid):
+        delimiter = max(delimiters, key=lambda delimiter: _fit(text, delimiter, schema))
+        quoted = _quotes_pair_up(text, delimiter)
+        sample = dict(islice(_rows(text, delimiter, quoted), SAMPLE_ROWS))
+        names, top = header.find([*sample.values()], schema) if sample else (None, 0)
+        if not (body := [*sample.values()][top:]):
+            raise DltError(f"{what} has no rows of data")
+        first, columns = [*sample][top], None
+        # Arrow is quick, but takes neither uneven rows nor spaces before a quote.
+        if f'{delimiter} "'.encode() not in text and b'  "' not in text:
+            with suppress(pa.ArrowInvalid):
+                columns = _parse(text, usual(map(len, body)), delimiter, quoted, skip=first - 1)
+        if columns is None:
+            width = max(usual(map(_filled_width, body)), _filled_width(names or []))
+            text = as_csv(_evened(islice(_rows(text, delimiter, quoted), top, None), width, what))
+            columns = _parse(text, width, ",", True, skip=0)
 
     def line(row: int) -> int:
-        return next(islice(_rows(_tidy(load(), delimiter), delimiter), top + row, None))[0]
+        return next(islice(_rows(load(), delimiter, quoted), top + row, None))[0]
 
-    try:
-        columns = _parse(text, start, delimiter, _usual([*map(len, rows[top:])]))
-    except pa.ArrowInvalid:
-        width = max(_usual([*map(_filled_width, rows[top:])]), _filled_width(names or []))
-        with reading(Path(what), csv.Error, pa.ArrowInvalid):
-            columns = _parse(_evened(text, delimiter, top, width, what), 0, delimiter, width)
-    while len(columns) > 1 and _blank(columns[-1]).all() and _is_spare(len(columns), names, schema):
+    while header.may_lose_last(len(columns), names, schema) and not _has_text(columns[-1]):
         columns.pop()  # each row ends in a delimiter
-    if names:
-        while len(names) > len(columns) and not names[-1]:
-            names.pop()
-        if len(names) == len(columns) - 1:  # R writes no cell above its row names
-            names.insert(0, "")
-        if len(names) != len(columns):
-            raise DltError(f"{what} has {len(names)} names over {len(columns)} columns")
-    table = Table(what, names, columns, line)
-    if saved and saved[0] == delimiter and not own:
-        table.dialect = saved
-    else:
-        commas = text.find(b'"' if delimiter == "," else b",", start) >= 0
+    names = names and header.fitted(names, len(columns), what)
+    table = Table(what, names, columns, line, (delimiter, "."))
+    if schema and schema.dialect and schema.dialect[0] == delimiter and len(delimiters) > 1:
+        table.dialect = schema.dialect
+    elif delimiter == ";" or (b'"' if delimiter == "," else b",") in text:
         # A model's answer must not hang on whether another row happens to settle the mark.
-        strict = delimiter != "," or schema is not None
-        open_question = commas or delimiter == ";"
-        table.dialect = delimiter, _decimal(table, delimiter, strict) if open_question else "."
-    table.note = f"a table {'with' if names else 'without'} a header, data from row {first_line}"
+        table.dialect = delimiter, _decimal(table, delimiter, delimiter != "," or bool(schema))
+    table.note = f"a table {'with' if names else 'without'} a header, data from row {first}"
     table.note += ", decimal commas" if table.dialect[1] == "," else ""
     return table
 
 
-def _tidy(text: bytes, delimiter: str) -> bytes:
-    """Without the padding that Arrow would take for cells, or for part of a quoted one."""
-    if delimiter == " ":
-        text = re.sub(rb"  +", b" ", text.replace(b"\t", b" ")).strip(b" ")
-        for end in (b"\r", b"\n"):
-            text = text.replace(b" " + end, end).replace(end + b" ", end)
-    elif b' "' in text:
-        text = re.sub(re.escape(delimiter.encode()) + b' +"', delimiter.encode() + b'"', text)
-    return text
+def as_csv(rows: Iterable[Iterable]) -> bytes:
+    """`rows` as plain CSV."""
+    with io.TextIOWrapper(content := io.BytesIO(), "utf-8", newline="") as file:
+        csv.writer(file).writerows(rows)
+        file.flush()
+        return content.getvalue()
 
 
-def _rows(text: bytes, delimiter: str) -> Iterator[tuple[int, int, Cells]]:
-    """The rows that are not blank: the number of each, its offset in `text`, and its cells."""
-    start = end = 0
+def _lines(text: bytes, delimiter: str) -> Iterator[str]:
+    lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", "replace", newline="")
+    return (line.strip().replace("\t", " ") for line in lines) if delimiter == " " else lines
 
-    def lines() -> Iterator[str]:
-        nonlocal end
-        for match in re.finditer(rb"[^\r\n]*(?:\r\n?|\n|$)", text):
-            end = match.end()
-            yield match[0].decode(errors="replace")
 
-    for number, cells in enumerate(csv.reader(lines(), delimiter=delimiter), start=1):
+def _rows(text: bytes, delimiter: str, quoted: bool = True) -> Iterator[tuple[int, Cells]]:
+    """The number and the cells of each row that is not blank."""
+    lines, quote = _lines(text, delimiter), '"' if quoted else None
+    reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
+    for number, cells in enumerate(reader, start=1):
         if any(cells := [cell.strip(BLANK) for cell in cells]):
-            yield number, start, cells
-        start = end
+            yield number, cells
 
 
-def _evened(text: bytes, delimiter: str, top: int, width: int, what: str) -> bytes:
-    """The rows from `top` on, cut to `width` if only delimiters follow. This is the slow way."""
-    even = io.StringIO()
-    writer = csv.writer(even, delimiter=delimiter)
-    for line, _, cells in islice(_rows(text, delimiter), top, None):
+def _quotes_pair_up(text: bytes, delimiter: str) -> bool:
+    """If not, as in prose, they are part of the text: a lone one would swallow the next rows."""
+    lines = _lines(text if b'"' in text else b"", delimiter)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    while True:
+        before = reader.line_num
+        try:
+            if next(reader, None) is None:
+                return True
+        except csv.Error:
+            if reader.line_num > before + 1:
+                return False
+
+
+def _evened(rows: Iterator[tuple[int, Cells]], width: int, what: str) -> Iterator[Cells]:
+    for line, cells in rows:
         if len(cells) < width or any(cells[width:]):
             raise DltError(f"{what}, row {line} has {len(cells)} cells, where others have {width}")
-        writer.writerow(cells[:width])
-    return even.getvalue().encode()
+        yield cells[:width]
 
 
-def _parse(text: bytes, start: int, delimiter: str, width: int) -> list[pa.ChunkedArray]:
+def _parse(text: bytes, width: int, delimiter: str, quoted: bool, skip: int) -> list:
     """Every column as text, so that no cell's meaning hangs on its neighbours."""
-    names = [str(column) for column in range(width)]
+    names, size = [str(column) for column in range(width)], 2**21 + width * 2**14
     table = arrow.read_csv(
-        pa.BufferReader(pa.py_buffer(text)[start:]),
-        arrow.ReadOptions(use_threads=False, block_size=2**20 + width * 2**14, column_names=names),
-        arrow.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in text),
+        pa.BufferReader(text),
+        arrow.ReadOptions(
+            use_threads=False, block_size=size, column_names=names, skip_rows_after_names=skip
+        ),
+        arrow.ParseOptions(
+            delimiter=delimiter, quote_char=quoted and '"', newlines_in_values=b'"' in text
+        ),
         arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
-    blank = np.ones(table.num_rows, bool)
-    for column in table.columns:
-        if not (blank := blank & _blank(column)).any():
-            return table.columns
-    return table.filter(pa.array(~blank)).columns
+    if not pc.all(_filled(table.columns[0])).as_py():
+        table = table.filter(reduce(pc.or_, map(_filled, table.columns)))
+    return table.columns
 
 
-def _blank(column: pa.ChunkedArray) -> np.ndarray:
-    return to_numpy(pc.binary_length(pc.utf8_trim(column, BLANK)).combine_chunks()) == 0
+def _filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.binary_length(pc.utf8_trim(column, BLANK)).cast(pa.bool_())
 
 
-def _is_spare(width: int, names: Cells | None, schema: Schema | None) -> bool:
-    """Whether an empty last column is none at all, and not one whose cells are all missing."""
-    if names:
-        return not any(names[width - 1 :])
-    return schema is None or width not in _known_widths(schema)[:3]
+def _has_text(column: pa.ChunkedArray) -> bool:
+    return pc.any(_filled(column)).as_py()
 
 
-def _known_widths(schema: Schema) -> list[int]:
-    """Those of a table without a header: as in training, less the label, the features alone."""
-    n_labels = sum(column.kind == "label" for column in schema.layout)
-    full = len(schema.layout) or len(schema.features)
-    return [full, full - n_labels, len(schema.features), len(schema.features) + (n_labels or 1)]
+def _filled_width(row: Cells) -> int:
+    return max((i + 1 for i, cell in enumerate(row) if cell), default=0)
 
 
 def _fit(text: bytes, delimiter: str, schema: Schema | None) -> tuple[float, ...]:
     """How well `delimiter` suits: the rows of one width, then the cells that are numbers."""
-    try:
-        found = _rows(_tidy(text[: 2**20], delimiter), delimiter)
-        rows = [cells for _, _, cells in islice(found, SAMPLE_ROWS)]
-    except csv.Error:
-        return (0,)
-    width = _usual([*map(len, rows)])
-    if schema and schema.dialect and schema.dialect[0] == delimiter:
-        named = schema.columns and _header_row(rows, schema.columns) is not None
-        if named or (width in _known_widths(schema) and width > 1):
-            return (9,)
+    rows = [cells for _, cells in islice(_rows(text[: 2**20], delimiter), SAMPLE_ROWS)]
+    width = usual(map(len, rows))
+    if schema and schema.dialect and schema.dialect[0] == delimiter and header.suits(rows, schema):
+        return (9,)
     if width < 2:
         return (0.5 * (delimiter == ","),)
     cells = [cell for row in rows[-10:] if len(row) == width for cell in row[:50]]
@@ -178,84 +156,6 @@ def _fit(text: bytes, delimiter: str, schema: Schema | None) -> tuple[float, ...
     cut_wrongly = sum(any(o in cell for o in others) and not is_number(cell) for cell in cells)
     clean = cut_wrongly < max(1, len(cells) / width / 2)
     return (share >= 0.5) + clean, sum(map(is_number, cells)) / max(1, len(cells)), share
-
-
-def _filled_width(row: Cells) -> int:
-    return max((i + 1 for i, cell in enumerate(row) if cell), default=0)
-
-
-def _usual(counts: list[int]) -> int:
-    tally = Counter(counts)
-    return max(tally, key=lambda count: (tally[count], count), default=0)
-
-
-def _heading(rows: list[Cells]) -> tuple[Cells | None, int]:
-    """The columns' names, and how many `rows` come before the data."""
-    filled = [sum(map(bool, row)) for row in rows]
-    # A title fills few cells. A header fills all, or all but the one above the row numbers.
-    least = max(_usual(filled) - 1, min(_usual(filled), 2))
-    top = next(i for i, count in enumerate(filled) if count >= least)
-    if _is_header(rows[top], rows[top + 1 :]):
-        return _names(rows[top]), top + 1
-    data = (i for i in range(top) if len(rows[i]) == len(rows[top]) and any(rows[i][1:]))
-    return None, min([top, *data, *(i for i in range(top) if any(map(is_number, rows[i])))])
-
-
-def _is_header(first: Cells, body: list[Cells]) -> bool:
-    columns = [[row[i] for row in body if i < len(row)] for i in range(len(first))]
-    pairs = list(zip(first, columns, strict=True))
-    if any(column_key(cell) in LABEL_NAMES and cell not in column for cell, column in pairs):
-        return True
-    over_numbers = [
-        cell
-        for cell, column in pairs
-        if cell.lower() not in MISSING and 2 * sum(map(is_number, column[:9])) > len(column[:9])
-    ]
-    if not over_numbers:  # among categories, a name is the one that does not come again
-        recurring = sum(cell in column for cell, column in pairs)
-        return not any(map(is_number, first)) and 2 * recurring < len(first)
-    return 2 * sum(not is_number(cell) for cell in over_numbers) > len(over_numbers) or (
-        _named_by_pandas(first)
-    )
-
-
-def _named_by_pandas(row: Cells) -> bool:
-    """It numbers columns 0, 1, 2, ..., and tells equal names apart as 0, 0.1, ..., 0.10."""
-    numbers, names = [cell for cell in row if is_number(cell)], set(row)
-    if len(numbers) > 2 and numbers == [str(i) for i in range(len(numbers))]:
-        return True
-    doubled = (cell[:-3] for cell in row if cell.endswith(".10"))
-    return any(all(f"{name}.{i}" in names for i in range(1, 10)) for name in doubled)
-
-
-def _known_heading(rows: list[Cells], schema: Schema) -> tuple[Cells | None, int]:
-    """As `_heading`, by the model's columns. Each row is judged alone, whatever follows it."""
-    if schema.columns and (top := _header_row(rows, schema.columns)) is not None:
-        return _names(rows[top]), top + 1
-    width = len(schema.features)
-    numbers = sum(column.kind != "text" for column in schema.features)
-    top = next((i for i, row in enumerate(rows) if len(row) >= width), 0)
-    row = rows[top]
-    is_value = [is_number(c) or re.match(DATE, c) or c.lower() in {"true", "false"} for c in row]
-    gaps = sum(cell.lower() in MISSING for cell in row[1:])
-    if not any(is_value) and gaps < numbers and row[0].lower() not in MISSING - {""}:
-        if sum(map(bool, row)) < min(width, 2) and top + 1 < len(rows):  # a padded title
-            names, below = _known_heading(rows[top + 1 :], schema)
-            return names, top + 1 + below
-        return _names(row), top + 1
-    return (_names(row), top + 1) if width > 9 and _named_by_pandas(row) else (None, top)
-
-
-def _header_row(rows: list[Cells], columns: tuple[str, ...]) -> int | None:
-    wanted = set(map(column_key, columns))
-    for top, row in enumerate(rows[:20]):
-        if 2 * len(wanted & set(map(column_key, _names(row)))) > len(wanted):
-            return top
-    return None
-
-
-def _names(row: Cells) -> Cells:
-    return [row[0].removeprefix("# "), *row[1:]]  # as numpy.savetxt writes a header
 
 
 def _decimal(table: Table, delimiter: str, strict: bool) -> str:

@@ -11,6 +11,7 @@ from typing import BinaryIO, cast
 from dlt.errors import DltError
 
 MAX_BYTES = 4 * 2**30  # the most that is read into memory from one file
+MAX_TEXT_BYTES = 2**30
 MAX_EXPANSION = 200  # times the compressed size,
 FREE_EXPANSION = 256 * 2**20  # unless the result is smaller than this
 
@@ -44,10 +45,10 @@ def first_bytes(path: Path) -> bytes:
         return file.read(512)
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
     """All that `path` holds, decompressed."""
     with reading(path), open_bytes(path) as file:
-        checked_size(path)
+        check_size(path, checked_size(path), limit)
         return file.read()
 
 
@@ -76,11 +77,11 @@ def checked_size(path: Path) -> int:
     return size
 
 
-def check_size(path: Path, size: int) -> int:
+def check_size(path: Path, size: int, limit: int = MAX_BYTES) -> int:
     """Return `size`, provided that `path` may put that many bytes into memory."""
-    if size > MAX_BYTES:
+    if size > limit:
         raise DltError(
-            f"{path} holds more than the limit of {MAX_BYTES // 2**30} GiB; "
+            f"{path} holds more than the limit of {limit // 2**30} GiB; "
             "save larger data with numpy.savez, uncompressed, and it is memory-mapped"
         )
     if size > max(FREE_EXPANSION, MAX_EXPANSION * path.stat().st_size):
@@ -100,12 +101,6 @@ def visible(folder: Path) -> list[Path]:
 def files_under(folder: Path) -> list[Path]:
     """The visible files in `folder` and below it, in order of name."""
     return [file for p in visible(folder) for file in (files_under(p) if p.is_dir() else [p])]
-
-
-def zipped_files(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
-    """As `files_under`, for a zip archive."""
-    members = [member for member in archive.infolist() if not member.is_dir()]
-    return [member for member in members if not Path(member.filename).name.startswith(".")]
 
 
 def _gzipped(path: Path) -> bool:

@@ -1,18 +1,19 @@
 """Finds a table's label and reads it. Where two columns could be the label, the user must say."""
 
 import math
-from itertools import takewhile
+import re
 
 import numpy as np
 
-from dlt.data.formats.cells import NO_LABEL, are_dates, is_among, matches, read_numbers
-from dlt.data.formats.delimited import LABEL_NAMES as NAMES
+from dlt.data.formats.cells import NO_LABEL, is_among, matches, read_numbers
+from dlt.data.formats.dates import are_dates
 from dlt.data.formats.tables import Table
 from dlt.data.labels import CHOICE, is_one_hot, is_whole
 from dlt.data.schema import column_key, find_columns, listing
 from dlt.data.splitting import Rows
 from dlt.errors import DltError
 
+NAMES = {"label", "labels", "class", "target", "outcome", "digit"}
 MAX_GUESSED_CLASSES = 30
 MAX_CLASSES = 10_000  # unless the user insists
 PIXELS = 256  # from this width up, a table may hold images
@@ -119,66 +120,59 @@ def read(
             raise DltError(
                 f"{table.what}, {table.title(column)} has {len(texts):,} different labels; {CHOICE}"
             )
-        gaps = is_among(texts, NO_LABEL)
-        labels, missing = np.array(texts.to_pylist(), dtype=object), gaps[codes]
-        if not known:
-            labels = _as_classes(table, column, labels, gaps, regression is False)
-        y = labels[codes]
+        labels, missing = np.array(texts.to_pylist(), object), is_among(texts, NO_LABEL)[codes]
+        y = (labels if known else _as_classes(table, column, labels, regression is False))[codes]
     if missing.all():
         raise DltError(f"{table.what} has no labels in {table.title(column)}")
     kept = np.flatnonzero(~missing) if missing.any() else slice(None)
     return y[kept], kept
 
 
-def _as_classes(
-    table: Table, column: int, labels: np.ndarray, gaps: np.ndarray, certain: bool
-) -> np.ndarray:
+def _as_classes(table: Table, column: int, labels: np.ndarray, certain: bool) -> np.ndarray:
     """The distinct `labels` as whole numbers, unless that would merge codes such as 01 and 1."""
     texts, codes = table.texts(column)
-    values = read_numbers(texts, table.dialect[1] if table.dialect else ".")
-    values[is_among(texts, {"true", "false"})] = np.inf
-    numerals = np.isfinite(values)
-    if np.all(numerals | gaps):
-        distinct = len(np.unique(values[numerals])) == np.count_nonzero(numerals)
-        if len(strays := np.flatnonzero(numerals & ~is_whole(values))):
-            if not certain and (distinct or len(labels) > MAX_GUESSED_CLASSES):
-                row = int(np.argmax(codes == strays[0]))
-                raise table.fault(row, column, f"the label {{}} is not a whole number; {CHOICE}")
-        elif distinct or not matches(texts, r"^0\d").any():
-            return np.where(numerals, values, 0).astype("int64")
-        return labels
-    return _without_slips(table, column, labels, gaps, numerals, certain)
+    values = read_numbers(texts, table.dialect[1])
+    numerals = np.isfinite(values) & ~is_among(texts, {"true", "false"})
+    if (words := ~numerals & ~is_among(texts, NO_LABEL)).any():
+        if not certain:
+            _check_lone(table, column, labels, words)
+        return _spelt_alike(table, column, labels)
+    distinct = len(np.unique(values[numerals])) == np.count_nonzero(numerals)
+    if (strays := numerals & ~is_whole(values)).any():
+        if not certain and (distinct or len(labels) > MAX_GUESSED_CLASSES):
+            problem = f"the label {{}} is not a whole number; {CHOICE}"
+            raise table.fault(strays[codes].argmax(), column, problem)
+    elif distinct or not matches(texts, r"^0\d").any():
+        return np.where(numerals, values, 0).astype("int64")
+    return labels
 
 
-def _without_slips(
-    table: Table,
-    column: int,
-    labels: np.ndarray,
-    gaps: np.ndarray,
-    numerals: np.ndarray,
-    certain: bool,
-) -> np.ndarray:
-    """The distinct text `labels`, provided that no slip would be learnt as a class of its own."""
+def _spelt_alike(table: Table, column: int, labels: np.ndarray) -> np.ndarray:
+    """The distinct `labels` with the commonest spacing. Another case is more likely a slip."""
+    (texts, codes), spellings = table.texts(column), dict[str, str]()
+    exempt = is_among(texts, NO_LABEL) | matches(texts, "^.$")  # a and A may well be two classes
+    for code in np.argsort(-np.bincount(codes), kind="stable"):
+        if not exempt[code]:
+            label = labels[code]
+            labels[code] = usual = spellings.setdefault(column_key(label), label)
+            if usual != label and usual.casefold() == label.casefold():
+                problem = f"{{}} is elsewhere spelt {usual!r}; spell them alike"
+                raise table.fault(np.argmax(codes == code), column, problem)
+    return labels
+
+
+def _check_lone(table: Table, column: int, labels: np.ndarray, words: np.ndarray) -> None:
+    """Raise for a class of its own in the first or last row, or for one word among numerals."""
     _, codes = table.texts(column)
-    counts, spellings = np.bincount(codes), dict[str, str]()
-    for code in np.argsort(-counts, kind="stable"):
-        label = labels[code]
-        if gaps[code] or len(label) == 1:  # a and A may well be two classes
-            continue
-        labels[code] = usual = spellings.setdefault(column_key(label), label)
-        if usual != label and usual.casefold() == label.casefold():
-            problem = f"{{}} is elsewhere spelt {usual!r}; spell them alike"
-            raise table.fault(np.argmax(codes == code), column, problem)
-
+    stems = np.array([column_key(label).removesuffix(".") for label in labels], object)
     suspects = [0, len(codes) - 1] if len(labels) <= len(codes) // 2 else []
-    if len(words := np.flatnonzero(~(numerals | gaps)[codes])) == 1:
-        suspects.append(int(words[0]))
-    stems = np.array([label.removesuffix(".") for label in labels], dtype=object)
-    for row in [] if certain else suspects:
-        if counts[stems == stems[codes[row]]].sum() == 1 and not gaps[codes[row]]:
+    if len(rows := np.flatnonzero(words[codes])) == 1:
+        suspects.append(int(rows[0]))
+    for row in suspects:
+        alone = np.count_nonzero((stems == stems[codes[row]])[codes]) == 1
+        if alone and labels[codes[row]].lower() not in NO_LABEL:
             problem = "no other row has the class {}; if it is a heading, a total or a slip, "
             raise table.fault(row, column, problem + "remove it, or else give --no-regression")
-    return labels
 
 
 def _one_hot(table: Table, columns: list[int]) -> np.ndarray:
@@ -188,8 +182,6 @@ def _one_hot(table: Table, columns: list[int]) -> np.ndarray:
     if not table.names:
         return values.argmax(axis=1)
     names = [table.names[column] for column in columns]
-    common = sum(
-        1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
-    )
-    stem = names[0].rfind("_", 0, common) + 1  # species_setosa, species_virginica
+    stems = (found.end() for found in re.finditer("^|_", names[0]))  # species_setosa, ...
+    stem = max(end for end in stems if all(name[:end] == names[0][:end] for name in names))
     return np.array([name[stem:] for name in names], dtype=object)[values.argmax(axis=1)]

@@ -1,13 +1,13 @@
 """Reads a table as a model's schema says: by the columns' names, or else by their number."""
 
 import re
-import unicodedata
 
 import numpy as np
 
-from dlt.data.encoding import FEATURES, Column
+from dlt.data.encoding import FEATURES
 from dlt.data.formats import label_column
 from dlt.data.formats.cells import MISSING
+from dlt.data.formats.features import read_column
 from dlt.data.formats.source import Pair, Request
 from dlt.data.formats.tables import Table
 from dlt.data.labels import class_indices
@@ -35,30 +35,6 @@ def read_pair(table: Table, schema: Schema, request: Request) -> Pair:
         return x, None
     y, kept = label_column.read(table, label, schema.regression, known=True)
     return x[kept], y
-
-
-def read_column(table: Table, index: int, column: Column) -> np.ndarray:
-    """One column of raw rows, as `dlt.data.encoding` describes them."""
-    if column.kind == "text":
-        texts, codes = table.texts(index)
-        place = {category: i for i, category in enumerate(column.categories)}
-        return np.array([place.get(category_key(t), -1) for t in texts.to_pylist()], int)[codes]
-    values = table.numbers(index, column.kind)
-    if (strays := np.isinf(values)).any():
-        wanted = "a number" if column.kind == "number" else f"a date ({'-'.join(column.kind)})"
-        raise table.fault(strays.argmax(), index, f"{{}} is not {wanted}; correct the row")
-    return values
-
-
-def category_key(text: str) -> str:
-    """A category without the differences that people do not mean. A gap is the empty one."""
-    key = column_key(text)
-    if key in MISSING:
-        return ""
-    # A data frame turns the code 2 into 2.0 as soon as its column has a gap.
-    return (
-        unicodedata.normalize("NFC", text) if len(key) == 1 else re.sub(r"^(\d+)\.0$", r"\1", key)
-    )
 
 
 def chosen_columns(table: Table, name: str) -> list[int]:

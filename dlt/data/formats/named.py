@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from dlt.data.formats.files import check_size, reading
 from dlt.data.formats.source import SPLIT_NAMES, Pair, Source, split_named, words
 from dlt.data.schema import listing
 from dlt.errors import DltError
@@ -45,19 +44,3 @@ def by_name(names: Iterable[str], read: Callable[[str], np.ndarray], path: Path)
     }
     unused = [name for name in names if name not in found.values()]
     return Source(parts, ["arrays" + (f", ignoring {listing(unused, 4)}" if unused else "")])
-
-
-def read_matlab(path: Path) -> Source:
-    """The arrays in a .mat file, whose examples may lie along the last axis."""
-    from scipy.io import loadmat, matlab, whosmat
-
-    with reading(path, ValueError, TypeError, IndexError, OSError, matlab.MatReadError):
-        if matlab.matfile_version(path)[0] == 2:
-            raise DltError(f"{path} is in MATLAB's format 7.3; save it again with -v7")
-        shapes = {name: shape for name, shape, _ in whosmat(path)}
-        check_size(path, sum(int(np.prod(shape, dtype=float)) for shape in shapes.values()))
-        source = by_name(shapes, lambda name: loadmat(path, variable_names=[name])[name], path)
-    for split, (x, y) in source.parts.items():
-        if y is not None and len(x) != max(y.shape) == x.shape[-1]:
-            source.parts[split] = np.moveaxis(x, -1, 0), y.T if len(y) < x.shape[-1] else y
-    return source

@@ -1,4 +1,4 @@
-"""The tutorial's pickle, three (x, y) pairs of NumPy arrays, and CIFAR's batches.
+"""The tutorial's pickle, three (x, y) pairs of NumPy arrays.
 
 A pickle can call any function that it names. Here it is given only stand-ins for the few that
 NumPy's arrays name, so no code of the file's choosing runs, not even NumPy's.
@@ -7,64 +7,41 @@ NumPy's arrays name, so no code of the file's choosing runs, not even NumPy's.
 import math
 import pickle
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from dlt.data.arrays import as_numbers
 from dlt.data.formats.files import check_size, checked_size, open_bytes, reading
-from dlt.data.formats.source import Pair, Source, split_named
+from dlt.data.formats.source import Pair
 from dlt.errors import DltError
 
 LAYOUT = "((train_x, train_y), (valid_x, valid_y), (test_x, test_y))"
 
 
-def read_pickle(path: Path) -> Source:
-    """The three splits in the pickle at `path`, written by Python 2 or 3, gzipped or not."""
-    content = load(path)
-    if isinstance(content, dict) and "data" in content:
-        return read_batches([path])
-    return Source(_pairs(content, path), ["the tutorial's pickle"])
-
-
-def read_batches(paths: list[Path]) -> Source:
-    """CIFAR's files: dicts of `data`, whose rows are three planes of 32×32, and of labels."""
-    batches: dict[str, list[list[np.ndarray]]] = {}
-    for path in paths:
-        content = load(path)
-        fields = content if isinstance(content, dict) else {}
-        x, y = fields.get("data"), fields.get("labels", fields.get("fine_labels"))
-        if x is None or y is None:
-            raise DltError(f"{path} must hold data and labels, but holds {_outline(content)}")
-        x, y = as_array(x, path), as_array(y, path)
-        pair = [x.reshape(-1, 3, 32, 32) if x.shape[1:] == (3072,) else x, y]
-        batches.setdefault(split_named(path.name) or "training", []).append(pair)
-    parts: dict[str, Pair] = {}
-    for split, pairs in batches.items():
-        with reading(paths[0].parent, ValueError):
-            x, y = (np.concatenate(arrays) for arrays in zip(*pairs, strict=True))
-        parts[split] = x, y
-    return Source(parts, [f"{len(paths)} batch(es) in CIFAR's format"])
-
-
 def read_pairs(path: Path) -> dict[str, Pair]:
-    """As `read_pickle`, for a file whose size is known to be within the limits."""
-    return _pairs(load(path, trusted=True), path)
+    """The three splits in a pickle whose size is known to be within the limits."""
+    return as_pairs(load(path, trusted=True), path)
 
 
 def load(path: Path, trusted: bool = False) -> Any:
     """What the pickle at `path` holds. Its arrays are stand-ins, for `as_array`."""
-    with reading(path), open_bytes(path) as file:
+    # Pickle documents no bound on what a damaged file raises.
+    with reading(path), open_bytes(path) as file, reading(path, Exception):
         if not trusted:
             checked_size(path)
-        content = _unpickle(file, path)
+        try:  # as bytes, Python 2's strings become the arrays' memory without a copy
+            content = _ArraysOnly(file, encoding="bytes").load()
+        except DltError as error:
+            raise DltError(f"{path} is refused: {error}") from None
         file.read(1)  # gzip verifies its checksum on reaching the end
     if isinstance(content, dict):  # Python 2 wrote its keys as bytes
         return {k.decode("latin1") if type(k) is bytes else k: v for k, v in content.items()}
     return content
 
 
-def _pairs(content: Any, path: Path) -> dict[str, Pair]:
+def as_pairs(content: Any, path: Path) -> dict[str, Pair]:
+    """The three splits in what `load` returned."""
     if not _sequence(content, 3) or not all(_sequence(pair, 2) for pair in content):
         raise DltError(f"{path} must have the layout {LAYOUT}, but holds {_outline(content)}")
     splits = zip(("training", "validation", "test"), content, strict=True)
@@ -72,18 +49,6 @@ def _pairs(content: Any, path: Path) -> dict[str, Pair]:
         name: (as_array(x, path), None if y is None else as_array(y, path))
         for name, (x, y) in splits
     }
-
-
-def _unpickle(file: BinaryIO, path: Path) -> Any:
-    try:
-        # As bytes, Python 2's strings become the arrays' memory without a copy.
-        return _ArraysOnly(file, encoding="bytes").load()
-    except DltError as error:
-        raise DltError(f"{path} is refused: {error}") from None
-    except (OSError, MemoryError):
-        raise
-    except Exception as error:  # pickle documents no bound on what a damaged file raises
-        raise DltError(f"{path} is a truncated or damaged pickle ({error})") from error
 
 
 class _Dtype:
