@@ -36,19 +36,18 @@ class TheanoFunction:
 class Program(Guarded):
     """A compiled graph. Equal graphs share one, so between calls it holds nobody's data."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, mode: Any = None) -> None:
         super().__init__()
-        variables, updates = graph.state, graph.updates
-        cells = [theano.gof.Container(variable, storage=[None]) for variable in variables]
+        cells = [theano.gof.Container(variable, storage=[None]) for variable in graph.state]
         state = [
-            theano.In(variable, value=cell, update=updates.get(i), implicit=True, shared=True)
-            for i, (variable, cell) in enumerate(zip(variables, cells, strict=True))
+            theano.In(variable, value=cell, update=graph.updates.get(i), implicit=True, shared=True)
+            for i, (variable, cell) in enumerate(zip(graph.state, cells, strict=True))
         ]
         self.function = theano.compile.orig_function(
-            [*graph.inputs, *state], graph.outputs, on_unused_input="ignore"
+            [*graph.inputs, *state], graph.outputs, mode, on_unused_input="ignore"
         )
         self._cells = [cell.storage for cell in cells]
-        self._updated = list(updates)
+        self._updated = list(graph.updates)
 
     @contextmanager
     def borrowing(self, owners: list[list[Any]]) -> Iterator[None]:

@@ -13,7 +13,7 @@ import numpy as np
 from dlt.kernels import winograd
 from dlt.kernels.convolution_kernel import LONGEST_RUN, Offsets, gathered_product_kernel
 from dlt.kernels.formula import add_to, copy, fill, sum_rows, with_contiguous_rows
-from dlt.kernels.plan import Plan, Unsupported, cut, emits, strides, task_count
+from dlt.kernels.plan import CallPlan, Unsupported, cut, emits, strides, task_count
 from dlt.kernels.product import matrix
 from dlt.kernels.product_kernels import Cuts, Size, Tile
 from dlt.kernels.simd import REGISTERS, vector_length
@@ -37,7 +37,7 @@ def channels_first(array: np.ndarray) -> np.ndarray:
     return np.moveaxis(array, -1, 1)
 
 
-def padded(plan: Plan, images: np.ndarray, margins: Margins, number: float = 0) -> np.ndarray:
+def padded(plan: CallPlan, images: np.ndarray, margins: Margins, number: float = 0) -> np.ndarray:
     """`images`, whose channels are last, within a border of `number`."""
     if not np.any(margins):
         return images
@@ -71,7 +71,7 @@ def _taps(images: np.ndarray, window: Sequence[int], dilation: Sequence[int]) ->
 
 
 def _multiply(
-    plan: Plan,
+    plan: CallPlan,
     m: int,
     images: np.ndarray,
     rows: Offsets,
@@ -104,7 +104,12 @@ def _multiply(
 
 
 def _correlate(
-    plan: Plan, images: np.ndarray, filters: np.ndarray, stride: Any, dilation: Any, out: np.ndarray
+    plan: CallPlan,
+    images: np.ndarray,
+    filters: np.ndarray,
+    stride: Any,
+    dilation: Any,
+    out: np.ndarray,
 ) -> None:
     """`filters` has the axes of its window, then the channels in, then those out."""
     b = plan.empty((math.prod(filters.shape[:-1]), filters.shape[-1]), filters.dtype)
@@ -140,7 +145,7 @@ class _Geometry:
         turned = filters.transpose(*range(2, filters.ndim), 1, 0)
         return np.flip(turned, tuple(range(len(self.window)))) if self.op.filter_flip else turned
 
-    def padded(self, plan: Plan, node: theano.Apply, images: np.ndarray) -> np.ndarray:
+    def padded(self, plan: CallPlan, node: theano.Apply, images: np.ndarray) -> np.ndarray:
         key = (node.inputs[0], self.margins)  # the filters' gradient needs the same
         if key not in plan.memo:
             plan.memo[key] = padded(plan, channels_last(images), self.margins)
@@ -154,7 +159,7 @@ def _is_plain(node: theano.Apply, static: set[Any]) -> bool:
 
 @emits(abstract_conv.AbstractConv2d, abstract_conv.AbstractConv3d, applies=_is_plain)
 def _maps(
-    plan: Plan, node: theano.Apply, images: np.ndarray, filters: np.ndarray
+    plan: CallPlan, node: theano.Apply, images: np.ndarray, filters: np.ndarray
 ) -> list[np.ndarray]:
     op, geometry = node.op, _Geometry(node.op, images.shape, filters.shape)
     count, n, *sizes = geometry.maps
@@ -174,7 +179,7 @@ def _maps(
     known=slice(2, None),
 )
 def _filter_gradient(
-    plan: Plan, node: theano.Apply, images: np.ndarray, gradient: np.ndarray, window: np.ndarray
+    plan: CallPlan, node: theano.Apply, images: np.ndarray, gradient: np.ndarray, window: np.ndarray
 ) -> list[np.ndarray]:
     op, (channels, n) = node.op, (images.shape[1], gradient.shape[1])
     geometry = _Geometry(op, images.shape, (n, channels, *window.tolist()))
@@ -191,7 +196,7 @@ def _filter_gradient(
 
 
 def _gathered_gradient(
-    plan: Plan, geometry: _Geometry, images: np.ndarray, maps: np.ndarray
+    plan: CallPlan, geometry: _Geometry, images: np.ndarray, maps: np.ndarray
 ) -> np.ndarray:
     shape = (*geometry.window, images.shape[-1], maps.shape[-1])
     m, n, depth = math.prod(shape[:-1]), shape[-1], math.prod(maps.shape[:-1])
@@ -211,7 +216,7 @@ def _gathered_gradient(
     known=slice(2, None),
 )
 def _image_gradient(
-    plan: Plan, node: theano.Apply, filters: np.ndarray, gradient: np.ndarray, sizes: Any
+    plan: CallPlan, node: theano.Apply, filters: np.ndarray, gradient: np.ndarray, sizes: Any
 ) -> list[np.ndarray]:
     """With a stride of s, every s-th pixel meets the same taps: s convolutions an axis."""
     op, sizes = node.op, sizes.tolist()
@@ -252,7 +257,7 @@ def _image_gradient(
 
 
 def _scattered(
-    plan: Plan, geometry: _Geometry, maps: np.ndarray, filters: np.ndarray, sizes: list[int]
+    plan: CallPlan, geometry: _Geometry, maps: np.ndarray, filters: np.ndarray, sizes: list[int]
 ) -> np.ndarray:
     """The gradient of images whose few channels would leave lanes idle: all taps in one product."""
     op, ones = geometry.op, [1] * len(sizes)

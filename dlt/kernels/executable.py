@@ -14,8 +14,8 @@ from dlt.kernels.formula import copy
 from dlt.kernels.layout import LINE_BYTES, is_moved
 from dlt.kernels.lowering import lower
 from dlt.kernels.native import bound
-from dlt.kernels.plan import Buffer, Cursor, Plan, buffer_of, same_view, stand_in
-from dlt.kernels.rewrites import Program
+from dlt.kernels.plan import Buffer, CallPlan, Cursor, buffer_of, same_view, stand_in
+from dlt.kernels.rewrites import KernelGraph
 from dlt.kernels.team import Call, Order, the_team
 
 WORTH_WAKING = 200_000  # cycles of shared work that repay waking the other threads
@@ -31,12 +31,16 @@ class Executable:
     """
 
     def __init__(
-        self, program: Program, arrays: Sequence[np.ndarray], updates: dict[int, int], finite: bool
+        self,
+        graph: KernelGraph,
+        arrays: Sequence[np.ndarray],
+        updates: dict[int, int],
+        finite: bool,
     ) -> None:
-        plan, sources = Plan(finite), list(map(stand_in, arrays))
+        plan, sources = CallPlan(finite), list(map(stand_in, arrays))
         targets = {number: sources[place] for number, place in updates.items()}
         self.fresh: dict[int, tuple[tuple[int, ...], np.dtype]] = {}
-        for number, value in enumerate(lower(plan, program, sources, targets)):
+        for number, value in enumerate(lower(plan, graph, sources, targets)):
             if number not in targets or not same_view(value, targets[number]):
                 self.fresh[number] = value.shape, value.dtype
                 sources.append(_own_array(plan, value))
@@ -111,7 +115,7 @@ class Executable:
         return True
 
 
-def _own_array(plan: Plan, value: np.ndarray) -> np.ndarray:
+def _own_array(plan: CallPlan, value: np.ndarray) -> np.ndarray:
     """A buffer for one output alone, in C order. If it can be, it is where `value` was made."""
     buffer: Any = buffer_of(value)
     whole = buffer and not buffer.source and buffer.memory.size - 1 == value.nbytes
@@ -122,7 +126,7 @@ def _own_array(plan: Plan, value: np.ndarray) -> np.ndarray:
     return value
 
 
-def _spans(plan: Plan) -> list[tuple[str, int, int]]:
+def _spans(plan: CallPlan) -> list[tuple[str, int, int]]:
     labels = [call.label for call in plan.calls]
     for calls, _ in plan.loops:
         labels[calls.start : calls.stop] = ["Scan"] * len(calls)
@@ -132,7 +136,7 @@ def _spans(plan: Plan) -> list[tuple[str, int, int]]:
     return spans
 
 
-def _arrange(plan: Plan) -> tuple[dict[Buffer, int], int]:
+def _arrange(plan: CallPlan) -> tuple[dict[Buffer, int], int]:
     """Each buffer's offset in the arena, and the arena's size."""
     lives: dict[Buffer, list[int]] = {}
     for number, call in enumerate(plan.calls):
@@ -165,7 +169,7 @@ def _arrange(plan: Plan) -> tuple[dict[Buffer, int], int]:
 
 
 def _tables(
-    plan: Plan, slots: dict[Any, int], offsets: dict[Buffer, int]
+    plan: CallPlan, slots: dict[Any, int], offsets: dict[Buffer, int]
 ) -> tuple[np.ndarray, np.ndarray, list[Patch], list[np.ndarray]]:
     """The calls, their arguments, those that change with an address, and the constants."""
     words = np.zeros(sum(len(call.arguments) for call in plan.calls), "int64")

@@ -9,7 +9,7 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels import maths
 from dlt.kernels.formula_kernel import REDUCTIONS, Loops, Reduction, Step, Walk, formula_kernel
-from dlt.kernels.plan import Plan, Unsupported, cut, emits, is_contiguous, strides, task_count
+from dlt.kernels.plan import CallPlan, Unsupported, cut, emits, is_contiguous, strides, task_count
 from dlt.kernels.simd import vector_length
 
 import theano
@@ -147,7 +147,7 @@ def fuse(node: theano.Apply, static: set[Tensor], absorbed: set[Tensor]) -> Tens
 
 
 @emits(Formula)
-def _emit(plan: Plan, node: theano.Apply, *operands: np.ndarray) -> list[np.ndarray]:
+def _emit(plan: CallPlan, node: theano.Apply, *operands: np.ndarray) -> list[np.ndarray]:
     op, dtype = node.op, node.outputs[0].dtype
     shape = tuple(
         min(sizes) and max(sizes) for sizes in zip(*(x.shape for x in operands), strict=True)
@@ -190,34 +190,34 @@ def stretched(variable: Tensor, value: np.ndarray, shape: tuple[int, ...]) -> np
     return np.broadcast_to(value, shape)
 
 
-def copy(plan: Plan, source: np.ndarray, target: np.ndarray | None = None) -> np.ndarray:
+def copy(plan: CallPlan, source: np.ndarray, target: np.ndarray | None = None) -> np.ndarray:
     """Copy `source` into `target`, or into a new buffer with contiguous rows."""
     target = plan.empty(source.shape, source.dtype) if target is None else target
     apply_steps(plan, (), target, [source])
     return target
 
 
-def fill(plan: Plan, target: np.ndarray, number: float) -> None:
+def fill(plan: CallPlan, target: np.ndarray, number: float) -> None:
     copy(plan, np.broadcast_to(np.array(number, target.dtype), target.shape), target)
 
 
-def add_to(plan: Plan, target: np.ndarray, terms: np.ndarray) -> None:
+def add_to(plan: CallPlan, target: np.ndarray, terms: np.ndarray) -> None:
     total = np.result_type(target, terms).name if target.dtype.kind == "f" else target.dtype.name
     apply_steps(plan, (Step("Add", total, (0, 1)),), target, [target, terms])
 
 
-def sum_rows(plan: Plan, array: np.ndarray) -> np.ndarray:
+def sum_rows(plan: CallPlan, array: np.ndarray) -> np.ndarray:
     """The sum over the first axis."""
     out = plan.empty(array.shape[1:], array.dtype)
     apply_steps(plan, (), out, [array], Reduction("Add", array.dtype.name), (0,))
     return out
 
 
-def with_contiguous_rows(plan: Plan, array: np.ndarray) -> np.ndarray:
+def with_contiguous_rows(plan: CallPlan, array: np.ndarray) -> np.ndarray:
     return array if is_contiguous(array, -1) else copy(plan, array)
 
 
-def packed(plan: Plan, array: np.ndarray) -> np.ndarray:
+def packed(plan: CallPlan, array: np.ndarray) -> np.ndarray:
     """`array` in C order without padding."""
     if array.flags.c_contiguous:
         return array
@@ -239,7 +239,7 @@ def _fullest(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def empty_like(
-    plan: Plan, inputs: list[np.ndarray], dtype: Any, shape: Sequence[int] | None = None
+    plan: CallPlan, inputs: list[np.ndarray], dtype: Any, shape: Sequence[int] | None = None
 ) -> np.ndarray:
     """Images keep the order of their axes, because convolutions put the channels last."""
     model = _fullest(inputs)
@@ -251,7 +251,7 @@ def empty_like(
 
 
 def apply_steps(
-    plan: Plan,
+    plan: CallPlan,
     steps: tuple[Step, ...],
     out: np.ndarray,
     inputs: list[np.ndarray],

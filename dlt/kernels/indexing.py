@@ -7,7 +7,7 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels import maths
 from dlt.kernels.formula import add_to, copy, empty_like, packed, with_contiguous_rows
-from dlt.kernels.plan import Plan, Unsupported, buffer_of, cut, emits, strides, task_count
+from dlt.kernels.plan import CallPlan, Unsupported, buffer_of, cut, emits, strides, task_count
 from dlt.kernels.product_kernels import Matrix
 from dlt.kernels.simd import (
     Lanes,
@@ -64,7 +64,9 @@ def _check_kernel(
 
 
 @emits(Checked, may_fail=True)
-def _check(plan: Plan, node: theano.Apply, indices: np.ndarray, length: Any) -> list[np.ndarray]:
+def _check(
+    plan: CallPlan, node: theano.Apply, indices: np.ndarray, length: Any
+) -> list[np.ndarray]:
     if node.op.labels:
         code = plan.failure(ValueError, f"a label is out of bounds for {length} classes")
     else:
@@ -103,7 +105,7 @@ def _has_rows(x: np.ndarray) -> bool:
     return x.ndim < 3 or x[:1].flags.c_contiguous
 
 
-def _table(plan: Plan, x: np.ndarray) -> Matrix:
+def _table(plan: CallPlan, x: np.ndarray) -> Matrix:
     x = x if _has_rows(x) else packed(plan, x)
     return Matrix(x, strides(x)[0], strides(x)[1] if x.ndim == 2 else 1)
 
@@ -141,7 +143,7 @@ def _rows_kernel(
                 move(source.below(0, at).start, target.below(0, at).start, None, None)
 
 
-def _move_rows(plan: Plan, action: str, x: np.ndarray, rows: np.ndarray, y: np.ndarray) -> None:
+def _move_rows(plan: CallPlan, action: str, x: np.ndarray, rows: np.ndarray, y: np.ndarray) -> None:
     if not y.size:
         return
     count, length = len(rows), y.size // len(rows)
@@ -162,7 +164,7 @@ def _move_rows(plan: Plan, action: str, x: np.ndarray, rows: np.ndarray, y: np.n
 
 
 @emits(Take)
-def _take(plan: Plan, node: theano.Apply, x: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+def _take(plan: CallPlan, node: theano.Apply, x: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
     if rows.size and not len(x):
         raise Unsupported
     out = plan.empty((len(rows), *x.shape[1:]), x.dtype)
@@ -172,7 +174,7 @@ def _take(plan: Plan, node: theano.Apply, x: np.ndarray, rows: np.ndarray) -> li
 
 @emits(Put)
 def _put(
-    plan: Plan, node: theano.Apply, x: np.ndarray, y: np.ndarray, rows: np.ndarray
+    plan: CallPlan, node: theano.Apply, x: np.ndarray, y: np.ndarray, rows: np.ndarray
 ) -> list[np.ndarray]:
     y = spread(y, (len(rows), *x.shape[1:]))
     if not (_has_rows(x) and plan.may_overwrite(x, [y, rows])):
@@ -183,7 +185,7 @@ def _put(
 
 @emits(T.IncSubtensor, known=slice(2, None))
 def _write_slice(
-    plan: Plan, node: theano.Apply, x: np.ndarray, y: np.ndarray, *bounds: np.ndarray
+    plan: CallPlan, node: theano.Apply, x: np.ndarray, y: np.ndarray, *bounds: np.ndarray
 ) -> list[np.ndarray]:
     if not plan.may_overwrite(x, [y]):
         x = copy(plan, x, empty_like(plan, [y if y.ndim == x.ndim else x], x.dtype, x.shape))
@@ -196,7 +198,7 @@ def _write_slice(
 
 
 @emits(T.Join, known=slice(1), applies=lambda node, static: node.op.view == -1)
-def _join(plan: Plan, node: theano.Apply, axis: Any, *parts: np.ndarray) -> list[np.ndarray]:
+def _join(plan: CallPlan, node: theano.Apply, axis: Any, *parts: np.ndarray) -> list[np.ndarray]:
     if not -parts[0].ndim <= axis < parts[0].ndim:
         raise Unsupported
     axis = int(axis) % parts[0].ndim
@@ -211,7 +213,7 @@ def _join(plan: Plan, node: theano.Apply, axis: Any, *parts: np.ndarray) -> list
 
 
 @emits(T.opt.MakeVector)
-def _make_vector(plan: Plan, node: theano.Apply, *numbers: np.ndarray) -> list[np.ndarray]:
+def _make_vector(plan: CallPlan, node: theano.Apply, *numbers: np.ndarray) -> list[np.ndarray]:
     out = plan.empty([len(numbers)], node.outputs[0].dtype)
     for place, number in enumerate(numbers):
         copy(plan, number, out[place, ...])
@@ -223,7 +225,9 @@ def _assert_kernel(task: Lanes, condition: Pointer, code: Lanes) -> None:
 
 
 @emits(T.opt.Assert, may_fail=True)
-def _assert(plan: Plan, node: theano.Apply, x: np.ndarray, *checks: np.ndarray) -> list[np.ndarray]:
+def _assert(
+    plan: CallPlan, node: theano.Apply, x: np.ndarray, *checks: np.ndarray
+) -> list[np.ndarray]:
     code = plan.failure(AssertionError, node.op.msg)
     for condition in checks:
         if buffer_of(condition) or not condition:

@@ -1,4 +1,4 @@
-"""Draws up the plan for a program, given the arrays that it will run on."""
+"""Draws up the plan for a graph, given the arrays that it will run on."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,20 +7,23 @@ import numpy as np
 
 from dlt.engine.device import Tensor
 from dlt.kernels.formula import copy
-from dlt.kernels.plan import RULES, Plan, Unsupported, buffer_of, same_view
-from dlt.kernels.rewrites import Program
+from dlt.kernels.plan import RULES, CallPlan, Unsupported, buffer_of, same_view
+from dlt.kernels.rewrites import KernelGraph
 
 import theano
 
 
 def lower(
-    plan: Plan, program: Program, sources: Sequence[np.ndarray], targets: dict[int, np.ndarray]
+    plan: CallPlan,
+    graph: KernelGraph,
+    sources: Sequence[np.ndarray],
+    targets: dict[int, np.ndarray],
 ) -> list[np.ndarray]:
-    """Add the program's calls to `plan`, and return its outputs.
+    """Add the graph's calls to `plan`, and return its outputs.
 
     An output whose number is in `targets` is written there, if their shapes are equal.
     """
-    uses = Counter([*(v for node in program.nodes for v in node.inputs), *program.outputs])
+    uses = Counter([*(v for node in graph.nodes for v in node.inputs), *graph.outputs])
     values: dict[Tensor, np.ndarray] = {}
 
     def define(variables: Sequence[Tensor], results: Sequence[np.ndarray]) -> None:
@@ -34,22 +37,22 @@ def lower(
         return values[variable]
 
     plan.memo = {}
-    define(program.sources, sources)
-    for position, node in enumerate(program.nodes):
+    define(graph.sources, sources)
+    for position, node in enumerate(graph.nodes):
         inputs = [value_of(variable) for variable in node.inputs]
-        if node.outputs[0] in program.static:
-            define(node.outputs, _evaluate(program, node, inputs))
+        if node.outputs[0] in graph.static:
+            define(node.outputs, _evaluate(graph, node, inputs))
         else:
             # A call that fails must leave the shared variables as they were.
-            safe = position >= program.safe_from
-            number = program.destinations.get(node.outputs[0], -1) if safe else -1
+            safe = position >= graph.safe_from
+            number = graph.destinations.get(node.outputs[0], -1) if safe else -1
             plan.destination, plan.operands = targets.get(number), inputs
             plan.label = getattr(node.op, "label", type(node.op).__name__)
             define(node.outputs, RULES[type(node.op)].emit(plan, node, *inputs))
         _count_readers(inputs, -1)
 
     plan.label = "copying results"
-    outputs = list(map(value_of, program.outputs))
+    outputs = list(map(value_of, graph.outputs))
     _count_readers(outputs, -1)
     return _deliver(plan, outputs, targets)
 
@@ -60,7 +63,7 @@ def _count_readers(arrays: Sequence[np.ndarray], change: int) -> None:
 
 
 def _deliver(
-    plan: Plan, outputs: list[np.ndarray], targets: dict[int, np.ndarray]
+    plan: CallPlan, outputs: list[np.ndarray], targets: dict[int, np.ndarray]
 ) -> list[np.ndarray]:
     pending = {
         number: target
@@ -74,13 +77,13 @@ def _deliver(
     return outputs
 
 
-def _evaluate(program: Program, node: theano.Apply, inputs: list[np.ndarray]) -> list[np.ndarray]:
+def _evaluate(graph: KernelGraph, node: theano.Apply, inputs: list[np.ndarray]) -> list[np.ndarray]:
     """Compute a node that depends only on constants and shapes, with Theano's Python code."""
-    if node not in program.thunks:
+    if node not in graph.thunks:
         cells = {variable: [None] for variable in (*node.inputs, *node.outputs)}
         computed = {variable: [False] for variable in cells}
-        program.thunks[node] = node.op.make_thunk(node, cells, computed, [], impl="py")
-    thunk = program.thunks[node]
+        graph.thunks[node] = node.op.make_thunk(node, cells, computed, [], impl="py")
+    thunk = graph.thunks[node]
     try:
         for cell, variable, value in zip(thunk.inputs, node.inputs, inputs, strict=True):
             cell[0] = value if isinstance(variable.type, theano.tensor.TensorType) else value[()]

@@ -130,7 +130,7 @@ class Loop(NamedTuple):
     arrays: list[np.ndarray]  # those that it moves along
 
 
-class Plan:
+class CallPlan:
     """Collects calls. If `finite`, products take it that their right operands are."""
 
     def __init__(self, finite: bool) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels import pooled_convolution_kernel as kernels
 from dlt.kernels.formula import copy, packed, sum_rows
-from dlt.kernels.plan import WORTH_SHARING, Plan, Unsupported, emits
+from dlt.kernels.plan import WORTH_SHARING, CallPlan, Unsupported, emits
 from dlt.kernels.product import matrix as as_matrix
 from dlt.kernels.product import tile_shape
 from dlt.kernels.product_kernels import Tile
@@ -27,7 +27,7 @@ from theano.tensor.nnet.abstract_conv import (
 from theano.tensor.signal.pool import MaxPoolGrad, Pool
 
 STRIP_POSITIONS = 96  # patches handled at a time, so that they stay in cache
-MOST_TASKS = 16  # fixed, because the tasks' gradients are summed and rounding follows the cuts
+MOST_PARTS = 16  # fixed, because the tasks' gradients are summed and rounding follows the cuts
 SHORT_PATCH = 128
 
 
@@ -80,13 +80,17 @@ def fuse_convolution(node: theano.Apply) -> list[Tensor] | None:
     return [op(*forward.inputs, forward.outputs[1], gradient)]
 
 
-def _channels_last(plan: Plan, images: np.ndarray) -> np.ndarray:
+def _channels_last(plan: CallPlan, images: np.ndarray) -> np.ndarray:
     return packed(plan, images.transpose(0, 2, 3, 1))
 
 
 @emits(PooledConvolution)
 def _emit(
-    plan: Plan, node: theano.Apply, images: np.ndarray, filters: np.ndarray, *backward: np.ndarray
+    plan: CallPlan,
+    node: theano.Apply,
+    images: np.ndarray,
+    filters: np.ndarray,
+    *backward: np.ndarray,
 ) -> list[np.ndarray]:
     op, dtype = node.op, images.dtype
     (count, channels, height, width), (n_filters, _, *window) = images.shape, filters.shape
@@ -108,7 +112,7 @@ def _emit(
     area, patch = math.prod(op.pool), channels * math.prod(window)
     strip = min(len(corners), STRIP_POSITIONS // area * area)
     cycles = count * len(corners) * patch * math.ceil(n_filters / 16) / 2
-    tasks = max(1, min(count, MOST_TASKS, int(cycles / WORTH_SHARING)))
+    tasks = max(1, min(count, MOST_PARTS, int(cycles / WORTH_SHARING)))
     patches, maps = (plan.empty((tasks * strip, size), dtype) for size in (patch, n_filters))
 
     def run(step: int, tile: tuple[int, int], *arrays: np.ndarray) -> None:

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from dlt.kernels.convolution import channels_first, channels_last, padded
 from dlt.kernels.formula import apply_steps, fill, with_contiguous_rows
 from dlt.kernels.formula_kernel import Reduction, Step
-from dlt.kernels.plan import Plan, Unsupported, emits
+from dlt.kernels.plan import CallPlan, Unsupported, emits
 from dlt.kernels.views import reshaped
 
 import theano
@@ -47,14 +47,14 @@ class _Windows:
             self.counts = np.multiply.outer(self.counts, counts.astype(x.dtype))
         self.within = tuple(range(1 + op.ndim, 1 + 2 * op.ndim))  # the axes of a window in `view`
 
-    def as_images(self, plan: Plan, array: np.ndarray, sizes: tuple[int, ...]) -> np.ndarray:
+    def as_images(self, plan: CallPlan, array: np.ndarray, sizes: tuple[int, ...]) -> np.ndarray:
         """With one axis before those that are pooled, and channels after them."""
         if array.shape != self._leading + sizes:
             raise Unsupported
         shape = (math.prod(self._leading[:-1]), *(self._leading[-1:] or [1]), *sizes)
         return with_contiguous_rows(plan, channels_last(reshaped(plan, array, shape)))
 
-    def as_given(self, plan: Plan, images: np.ndarray) -> np.ndarray:
+    def as_given(self, plan: CallPlan, images: np.ndarray) -> np.ndarray:
         return reshaped(plan, channels_first(images), self._leading + images.shape[1:-1])
 
     def view(self, images: np.ndarray) -> np.ndarray:
@@ -77,7 +77,9 @@ def _is_float(node: theano.Apply, static: set[Any]) -> bool:
 
 
 @emits(Pool, applies=_is_float, known=slice(-3, None))
-def _pool(plan: Plan, node: theano.Apply, x: np.ndarray, *settings: np.ndarray) -> list[np.ndarray]:
+def _pool(
+    plan: CallPlan, node: theano.Apply, x: np.ndarray, *settings: np.ndarray
+) -> list[np.ndarray]:
     windows, mode, dtype = _Windows(node.op, x, *settings), node.op.mode, x.dtype.name
     images = windows.as_images(plan, x, windows.sizes)
     view = windows.view(padded(plan, images, windows.margins, -np.inf if mode == "max" else 0))
@@ -91,7 +93,9 @@ def _pool(plan: Plan, node: theano.Apply, x: np.ndarray, *settings: np.ndarray) 
 
 
 @emits(MaxPoolGrad, AveragePoolGrad, applies=_is_float, known=slice(-3, None))
-def _gradient(plan: Plan, node: theano.Apply, x: np.ndarray, *rest: np.ndarray) -> list[np.ndarray]:
+def _gradient(
+    plan: CallPlan, node: theano.Apply, x: np.ndarray, *rest: np.ndarray
+) -> list[np.ndarray]:
     windows, mode, dtype = _Windows(node.op, x, *rest[-3:]), node.op.mode, x.dtype.name
     *maxima, gradient = (windows.as_images(plan, array, windows.pooled) for array in rest[:-3])
     sizes = [size + sum(pair) for size, pair in zip(windows.sizes, windows.margins, strict=True)]

@@ -12,7 +12,7 @@ from dlt.kernels.formula import apply_steps, copy, stretched, with_contiguous_ro
 from dlt.kernels.formula_kernel import Step
 from dlt.kernels.plan import (
     WORTH_SHARING,
-    Plan,
+    CallPlan,
     Unsupported,
     buffer_of,
     cut,
@@ -131,7 +131,12 @@ def tile_shape(m: int, n: int, dtype: Any, across_rows: bool = False) -> tuple[i
 
 @emits(Product)
 def _emit(
-    plan: Plan, node: theano.Apply, alpha: np.ndarray, a: np.ndarray, b: np.ndarray, *addend: Any
+    plan: CallPlan,
+    node: theano.Apply,
+    alpha: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
+    *addend: Any,
 ) -> list[np.ndarray]:
     shape = a.shape[:-1] + b.shape[1:]
     if a.shape[-1] != b.shape[0] or not a.size or not b.size:
@@ -186,7 +191,7 @@ def _is_batched_float(node: theano.Apply, static: set[Any]) -> bool:
 
 
 @emits(T.blas.BatchedDot, applies=_is_batched_float)
-def _batched(plan: Plan, node: theano.Apply, a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
+def _batched(plan: CallPlan, node: theano.Apply, a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
     if (len(a), a.shape[-1]) != b.shape[:2] or not a.size or not b.size:
         raise Unsupported
     out = plan.empty(a.shape[:-1] + b.shape[2:], a.dtype)
@@ -199,7 +204,7 @@ def _batched(plan: Plan, node: theano.Apply, a: np.ndarray, b: np.ndarray) -> li
     return [out]
 
 
-def product_of(plan: Plan, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def product_of(plan: CallPlan, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """AB for two matrices, in C order without padding."""
     out = plan.empty((len(a), b.shape[1]), a.dtype, padded=False)
     _multiply(plan, np.ones((), a.dtype), a, b, out)
@@ -211,7 +216,12 @@ def matrix(array: np.ndarray) -> Matrix:
 
 
 def _multiply(
-    plan: Plan, alpha: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray, *addend: np.ndarray
+    plan: CallPlan,
+    alpha: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
+    c: np.ndarray,
+    *addend: np.ndarray,
 ) -> None:
     """Add the call, for matrices or stacks of them.
 

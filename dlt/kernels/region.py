@@ -13,7 +13,7 @@ from dlt.engine.locks import compiling
 from dlt.kernels.executable import Executable
 from dlt.kernels.layout import Memory, is_moved, moved, settle
 from dlt.kernels.plan import Unsupported
-from dlt.kernels.rewrites import Program, rewrite
+from dlt.kernels.rewrites import KernelGraph, rewrite
 
 import theano
 
@@ -40,7 +40,7 @@ class Region(theano.Op):
         twins = theano.gof.graph.clone_get_equiv(inputs, outputs, False, False, twins)
         self.outputs = [twins[variable] for variable in outputs]
         self.updates, self._mode = updates, mode
-        self.program: Program = rewrite(self.inputs, self.outputs, updates)
+        self.graph: KernelGraph = rewrite(self.inputs, self.outputs, updates)
 
     def __str__(self) -> str:
         return "Kernels"
@@ -84,9 +84,9 @@ class Runner:
         self.region, self._cells = region, cells
         self.seconds: Counter[str] | None = None  # if set, it takes the time of each operation
         self.fell_back = False
-        self.finite = False  # see `Plan`; to be set before the first call
+        self.finite = False  # see `CallPlan`; to be set before the first call
         # Data that is only indexed is left where it lies: it may be large.
-        movable = {*region.updates.values(), *(set(state) - region.program.only_indexed)}
+        movable = {*region.updates.values(), *(set(state) - region.graph.only_indexed)}
         self._movable = [cells[place] for place in movable]
         self._executables: dict[tuple, Executable | None] = {}
         self._latest: Executable | None = None
@@ -128,7 +128,7 @@ class Runner:
         self._latest = None
         self._settle()
         for place in self.region.updates.values():
-            cell, source = self._cells[place], self.region.program.sources[place]
+            cell, source = self._cells[place], self.region.graph.sources[place]
             if cell[0] is None and not source.clients:  # it has no value yet, and needs none
                 cell[0] = np.zeros([1] * source.ndim, source.dtype)
             elif not _can_take_updates(cell[0]):
@@ -170,7 +170,7 @@ class Runner:
             try:
                 with compiling, theano.change_flags(compute_test_value="off"):
                     known[key] = Executable(
-                        self.region.program, arrays, self.region.updates, self.finite
+                        self.region.graph, arrays, self.region.updates, self.finite
                     )
             except Unsupported:
                 known[key] = None

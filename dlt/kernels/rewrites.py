@@ -21,7 +21,7 @@ from theano.gof import FunctionGraph, MergeOptimizer
 
 
 @dataclass
-class Program:
+class KernelGraph:
     """A rewritten region."""
 
     sources: list[Tensor]
@@ -36,7 +36,7 @@ class Program:
 
 def rewrite(
     inputs: list[Tensor], outputs: list[Tensor], updates: dict[int, Any], known: Sequence[int] = ()
-) -> Program:
+) -> KernelGraph:
     """`updates` has the numbers of the outputs that go into existing arrays, each with that of
     the input which it replaces, or None. A plan will have the values of the inputs in `known`.
     """
@@ -69,7 +69,7 @@ def rewrite(
             for node, _ in source.clients
         )
     }
-    return Program(
+    return KernelGraph(
         fgraph.inputs, fgraph.outputs, nodes, static, destinations, safe_from, only_indexed
     )
 

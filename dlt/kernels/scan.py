@@ -10,8 +10,8 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels.formula import copy, fill
 from dlt.kernels.lowering import lower
-from dlt.kernels.plan import Cursor, Loop, Plan, Unsupported, buffer_of, emits, strides
-from dlt.kernels.rewrites import Program, rewrite
+from dlt.kernels.plan import CallPlan, Cursor, Loop, Unsupported, buffer_of, emits, strides
+from dlt.kernels.rewrites import KernelGraph, rewrite
 from dlt.kernels.simd import Lanes, Pointer, finish, loop
 from dlt.kernels.static import is_array, static_values
 from dlt.kernels.support import has_kernel
@@ -20,17 +20,17 @@ import theano
 import theano.tensor as T
 from theano.scan_module.scan_op import Scan
 
-_programs: weakref.WeakKeyDictionary[Any, dict] = weakref.WeakKeyDictionary()
+_graphs: weakref.WeakKeyDictionary[Any, dict] = weakref.WeakKeyDictionary()
 
 
-def _step(op: Scan, known: Sequence[bool]) -> Program | None:
+def _step(op: Scan, known: Sequence[bool]) -> KernelGraph | None:
     """The step, if it can run on the kernels. `known` flags the non-sequences known to a plan."""
     fixed = op.inputs[len(op.inputs) - len(known) :]
     flags = zip(fixed, known, strict=True)
     places = tuple(op.inputs.index(v) for v, flag in flags if flag and _is_integer(v))
-    programs = _programs.setdefault(op.mode_instance, {})  # which no other op has
+    graphs = _graphs.setdefault(op.mode_instance, {})  # which no other op has
     key = (places, *op.inputs, *op.outputs)
-    if key not in programs:
+    if key not in graphs:
         fgraph = theano.gof.FunctionGraph(op.inputs, op.outputs)
         op.mode_instance.optimizer(fgraph)
         order = fgraph.toposort()
@@ -38,8 +38,8 @@ def _step(op: Scan, known: Sequence[bool]) -> Program | None:
         fits = all(node.outputs[0] in static or has_kernel(node, static) for node in order)
         fits &= all(map(is_array, fgraph.outputs))
         updates = dict.fromkeys(range(len(op.outputs)))
-        programs[key] = rewrite(fgraph.inputs, fgraph.outputs, updates, places) if fits else None
-    return programs[key]
+        graphs[key] = rewrite(fgraph.inputs, fgraph.outputs, updates, places) if fits else None
+    return graphs[key]
 
 
 def _is_integer(variable: Tensor) -> bool:
@@ -79,7 +79,7 @@ def _again_kernel(task: Lanes, step: Pointer, steps: Lanes, back: Lanes) -> None
 class _Stepper:
     """Adds a loop to a plan. The calls between its creation and `close` are repeated."""
 
-    def __init__(self, plan: Plan, steps: int) -> None:
+    def __init__(self, plan: CallPlan, steps: int) -> None:
         self._plan, self._steps, self._step = plan, steps, plan.empty((), "int64")
         fill(plan, self._step, 0)
         self._start, self._cycles = len(plan.calls), (plan.cycles, plan.shared_cycles)
@@ -115,16 +115,16 @@ class _Stepper:
 
 @emits(Scan, applies=_is_native, may_fail=True)
 def _scan(
-    plan: Plan, node: theano.Apply, count: np.ndarray, *operands: np.ndarray
+    plan: CallPlan, node: theano.Apply, count: np.ndarray, *operands: np.ndarray
 ) -> list[np.ndarray]:
     op, steps, rest = node.op, int(count), iter(operands)
     sequences, histories, carried, lengths = (
         list(islice(rest, n)) for n in (op.n_seqs, op.n_outs, op.n_shared_outs, op.n_nit_sot)
     )
     fixed = list(rest)
-    program = _step(op, [buffer_of(array) is None for array in fixed])
+    graph = _step(op, [buffer_of(array) is None for array in fixed])
     short = any(len(sequence) < steps for sequence in sequences)
-    if not program or short or min([steps, *map(len, histories), *map(int, lengths)]) < 1:
+    if not graph or short or min([steps, *map(len, histories), *map(int, lengths)]) < 1:
         raise Unsupported
 
     def own(array: np.ndarray) -> np.ndarray:
@@ -148,7 +148,7 @@ def _scan(
     inputs = [*(stepper.at(x, 0) for x in sequences), *taps(op.tap_array), *states, *fixed]
     written = list(taps([*op.mit_mot_out_slices, *[[0]] * (op.n_outs - op.n_mit_mot)]))
     targets = dict(enumerate(written)) | dict(enumerate(states, len(written) + len(lengths)))
-    outputs = lower(plan, program, inputs, targets)
+    outputs = lower(plan, graph, inputs, targets)
     if any(outputs[number].shape != target.shape for number, target in targets.items()):
         raise Unsupported
     for length, value in zip(lengths, outputs[len(written) :], strict=False):
@@ -167,7 +167,7 @@ def _is_transposed(array: np.ndarray) -> bool:
     return array.ndim == 2 and strides(array)[0] == 1 and strides(array)[1] > 1
 
 
-def _unwound(plan: Plan, ring: np.ndarray, filled: int) -> np.ndarray:
+def _unwound(plan: CallPlan, ring: np.ndarray, filled: int) -> np.ndarray:
     """The last of the `filled` rows that went round `ring`, in order, and zeros after them."""
     oldest = filled % len(ring)
     if filled <= len(ring) or not oldest:

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from dlt.kernels.formula import copy
-from dlt.kernels.plan import Plan, Unsupported, cut, emits, task_count
+from dlt.kernels.plan import CallPlan, Unsupported, cut, emits, task_count
 from dlt.kernels.simd import (
     Lanes,
     Pointer,
@@ -82,7 +82,9 @@ def _transpose(vectors: list[Lanes], columns: int) -> list[Lanes]:
 
 
 @emits(mrg_uniform, known=slice(1, None))
-def _emit(plan: Plan, node: theano.Apply, state: np.ndarray, shape: np.ndarray) -> list[np.ndarray]:
+def _emit(
+    plan: CallPlan, node: theano.Apply, state: np.ndarray, shape: np.ndarray
+) -> list[np.ndarray]:
     numbers, size = node.outputs[1], math.prod(shape.tolist())
     if state.shape[1:] != (STATE_WORDS,) or not len(state) or shape.shape != (numbers.ndim,):
         raise Unsupported

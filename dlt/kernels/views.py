@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from dlt.engine.device import Tensor
 from dlt.kernels.formula import packed
-from dlt.kernels.plan import Plan, Unsupported, emits
+from dlt.kernels.plan import CallPlan, Unsupported, emits
 
 import theano
 import theano.tensor as T
@@ -18,12 +18,12 @@ from theano.tensor.subtensor import get_idx_list
 
 
 @emits(ops.DeepCopyOp, ops.ViewOp)  # a region's outputs are always arrays of their own
-def _same(plan: Plan, node: theano.Apply, x: np.ndarray) -> list[np.ndarray]:
+def _same(plan: CallPlan, node: theano.Apply, x: np.ndarray) -> list[np.ndarray]:
     return [x]
 
 
 @emits(T.DimShuffle)
-def _dimshuffle(plan: Plan, node: theano.Apply, x: np.ndarray) -> list[np.ndarray]:
+def _dimshuffle(plan: CallPlan, node: theano.Apply, x: np.ndarray) -> list[np.ndarray]:
     kept = [axis for axis in node.op.new_order if axis != "x"]
     dropped = [axis for axis in range(x.ndim) if axis not in kept]
     index = [None if axis == "x" else slice(None) for axis in node.op.new_order]
@@ -32,14 +32,16 @@ def _dimshuffle(plan: Plan, node: theano.Apply, x: np.ndarray) -> list[np.ndarra
 
 
 @emits(T.Rebroadcast)
-def _rebroadcast(plan: Plan, node: theano.Apply, x: np.ndarray) -> list[np.ndarray]:
+def _rebroadcast(plan: CallPlan, node: theano.Apply, x: np.ndarray) -> list[np.ndarray]:
     if any(single and x.shape[axis] != 1 for axis, single in node.op.axis.items()):
         raise Unsupported
     return [x]
 
 
 @emits(ops.SpecifyShape, known=slice(1, None))
-def _specify(plan: Plan, node: theano.Apply, x: np.ndarray, shape: np.ndarray) -> list[np.ndarray]:
+def _specify(
+    plan: CallPlan, node: theano.Apply, x: np.ndarray, shape: np.ndarray
+) -> list[np.ndarray]:
     if list(x.shape) != shape.tolist():
         raise Unsupported
     return [x]
@@ -54,12 +56,14 @@ def spread(x: np.ndarray, shape: Sequence[int]) -> np.ndarray:
 
 
 @emits(T.Alloc, known=slice(1, None))
-def _alloc(plan: Plan, node: theano.Apply, x: np.ndarray, *shape: np.ndarray) -> list[np.ndarray]:
+def _alloc(
+    plan: CallPlan, node: theano.Apply, x: np.ndarray, *shape: np.ndarray
+) -> list[np.ndarray]:
     return [spread(x, list(map(int, shape)))]
 
 
 @emits(T.AllocEmpty, known=slice(None))
-def _alloc_empty(plan: Plan, node: theano.Apply, *shape: np.ndarray) -> list[np.ndarray]:
+def _alloc_empty(plan: CallPlan, node: theano.Apply, *shape: np.ndarray) -> list[np.ndarray]:
     if min(shape, default=0) < 0:
         raise Unsupported
     return [plan.empty(list(map(int, shape)), node.outputs[0].dtype)]
@@ -76,7 +80,7 @@ class Stretch(theano.Op):
 
 
 @emits(Stretch)
-def _stretch(plan: Plan, node: theano.Apply, *arrays: np.ndarray) -> list[np.ndarray]:
+def _stretch(plan: CallPlan, node: theano.Apply, *arrays: np.ndarray) -> list[np.ndarray]:
     try:
         shape = np.broadcast_shapes(*(x.shape for x in arrays))
     except ValueError as error:
@@ -98,7 +102,7 @@ class Merged(theano.Op):
 
 
 @emits(Merged)
-def _merged(plan: Plan, node: theano.Apply, x: np.ndarray) -> list[np.ndarray]:
+def _merged(plan: CallPlan, node: theano.Apply, x: np.ndarray) -> list[np.ndarray]:
     axes = node.op.axes
     if not x.size:
         raise Unsupported
@@ -123,13 +127,15 @@ def sliced(x: np.ndarray, op: Any, bounds: Sequence[np.ndarray]) -> np.ndarray:
 
 
 @emits(T.Subtensor, known=slice(1, None))
-def _slice(plan: Plan, node: theano.Apply, x: np.ndarray, *bounds: np.ndarray) -> list[np.ndarray]:
+def _slice(
+    plan: CallPlan, node: theano.Apply, x: np.ndarray, *bounds: np.ndarray
+) -> list[np.ndarray]:
     return [sliced(x, node.op, bounds)]
 
 
 @emits(T.Split, known=slice(1, None))
 def _split(
-    plan: Plan, node: theano.Apply, x: np.ndarray, axis: np.ndarray, sizes: np.ndarray
+    plan: CallPlan, node: theano.Apply, x: np.ndarray, axis: np.ndarray, sizes: np.ndarray
 ) -> list[np.ndarray]:
     fits = -x.ndim <= axis < x.ndim and sizes.sum() == x.shape[int(axis)]
     if not fits or len(sizes) != len(node.outputs) or (sizes < 0).any():
@@ -137,7 +143,7 @@ def _split(
     return np.split(x, np.cumsum(sizes[:-1]), int(axis))
 
 
-def reshaped(plan: Plan, x: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+def reshaped(plan: CallPlan, x: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     """A view if there is one. NumPy's own `reshape` would copy a stand-in when there is not."""
     runs: list[list[int]] = []  # the length and the stride of axes that run on into each other
     for size, stride in zip(x.shape, x.strides, strict=True):
@@ -159,7 +165,9 @@ def reshaped(plan: Plan, x: np.ndarray, shape: Sequence[int]) -> np.ndarray:
 
 
 @emits(T.Reshape, known=slice(1, None))
-def _reshape(plan: Plan, node: theano.Apply, x: np.ndarray, shape: np.ndarray) -> list[np.ndarray]:
+def _reshape(
+    plan: CallPlan, node: theano.Apply, x: np.ndarray, shape: np.ndarray
+) -> list[np.ndarray]:
     sizes = shape.tolist()
     if sizes.count(-1) == 1 and (rest := -math.prod(sizes)) > 0:
         sizes[sizes.index(-1)] = x.size // rest

@@ -13,7 +13,7 @@ import numpy as np
 
 from dlt.kernels.formula import packed, sum_rows, with_contiguous_rows
 from dlt.kernels.layout import LINE_BYTES
-from dlt.kernels.plan import Plan, cut, strides, task_count
+from dlt.kernels.plan import CallPlan, cut, strides, task_count
 from dlt.kernels.product import matrix, product_of, tile_shape
 from dlt.kernels.product_kernels import Matrix, Size, Tile, plainly, tiled_product
 from dlt.kernels.simd import (
@@ -148,7 +148,7 @@ def _blocks(maps: np.ndarray) -> tuple[int, ...]:
 
 
 def _call(
-    plan: Plan,
+    plan: CallPlan,
     parts: int,
     images: np.ndarray,
     before: Sequence[int],
@@ -182,7 +182,7 @@ def _call(
 
 
 def correlate(
-    plan: Plan, images: np.ndarray, before: Sequence[int], filters: np.ndarray, out: np.ndarray
+    plan: CallPlan, images: np.ndarray, before: Sequence[int], filters: np.ndarray, out: np.ndarray
 ) -> None:
     """Fill `out`. `before` is the padding above and to the left. `filters` is (3, 3, in, out)."""
     taps = reshaped(plan, packed(plan, filters), (9, filters.size // 9))
@@ -198,7 +198,7 @@ def correlate(
 
 
 def filter_gradient(
-    plan: Plan, images: np.ndarray, before: Sequence[int], maps: np.ndarray
+    plan: CallPlan, images: np.ndarray, before: Sequence[int], maps: np.ndarray
 ) -> np.ndarray:
     """Its shape is (3, 3, in, out)."""
     n_in, n_out, blocks = images.shape[3], maps.shape[3], math.prod(_blocks(maps))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dlt.engine.device import Shared, free_memory
+from dlt.engine.function import Program
 from dlt.engine.gpu import rewrites
 from dlt.engine.gpu.recording import forget_results, on_device, place
 from dlt.engine.gpu.replay import Replay
@@ -31,9 +32,9 @@ class Step:
 
     def __init__(self, graph: Graph, shared: list[Shared]) -> None:
         self.updated = [shared[i] for i in graph.updates]
-        self.function = _compile(graph)
+        self._program = _compile(graph)
+        self.function = self._program.function
         self.obstacle = _obstacle(self.function)
-        self._updates = set(graph.updates)
         self._cells = [variable.container.storage for variable in shared]
         self._replays: dict[Hashable, Replay] = {}
         self._shapes_met: set[Hashable] = set()
@@ -49,7 +50,7 @@ class Step:
         with turn():
             try:
                 self._repeat(count)
-            finally:  # equal graphs share the function, so it must keep nobody's data
+            finally:  # equal graphs share the function, and a recording leaves its data there
                 forget_results(self.function)
                 for container in self.function.input_storage:
                     container.storage[0] = None
@@ -72,12 +73,8 @@ class Step:
         self._places = self._current_places()
 
     def _call(self) -> None:
-        containers = self.function.input_storage
-        for container, value in zip(containers, self._values(), strict=True):
-            container.storage[0] = value
-        self.function()
-        for i in self._updates:
-            self._cells[i][0] = containers[i].storage[0]
+        with self._program.borrowing(self._cells):
+            self.function()
 
     def _record(self, shapes: Hashable, count: int) -> None:
         if shapes != self._shapes():
@@ -111,19 +108,8 @@ def _say_once(message: str) -> None:
 
 
 @functools.lru_cache(maxsize=64)
-def _compile(graph: Graph) -> Any:
-    state = [
-        theano.In(
-            variable,
-            value=theano.gof.Container(variable, storage=[None]),
-            update=graph.updates.get(i),
-            implicit=True,
-            shared=True,
-        )
-        for i, variable in enumerate(graph.state)
-    ]
-    mode = rewrites.for_steps(theano.compile.get_default_mode())
-    return theano.compile.orig_function(state, [], mode, on_unused_input="ignore")
+def _compile(graph: Graph) -> Program:
+    return Program(graph, rewrites.for_steps(theano.compile.get_default_mode()))
 
 
 def _obstacle(function: Any) -> str | None:
