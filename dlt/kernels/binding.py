@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dlt.kernels.layout import Memory, is_moved
 from dlt.kernels.simd import Lanes, Pointer, Register, finish, loop, when
 from dlt.kernels.team import Order, lead
 
@@ -16,7 +17,7 @@ REFUSED = -1
 # Positions, in words, within a Python object, a tuple, an array and a dtype.
 _TYPE = object.__basicsize__ // 8 - 1
 _ITEMS = tuple.__basicsize__ // 8
-_DATA, _NDIM, _SHAPE, _STRIDES, _, _DTYPE, _FLAGS = range(_TYPE + 1, _TYPE + 8)
+_DATA, _NDIM, _SHAPE, _STRIDES, _BASE, _DTYPE, _FLAGS = range(_TYPE + 1, _TYPE + 8)
 _DTYPE_LETTERS = _TYPE + 2
 _ALIGNED, _WRITEABLE = 0x100, 0x400
 
@@ -27,7 +28,7 @@ class Guard(NamedTuple):
     type: Any
     dtype: Any  # its three letters: kind, character and byte order
     flags: Any
-    misaligned: Any  # bits that are zero in its address
+    base: Any  # the type of its base, if that matters
     low: Any  # the bytes that it spans, from its address
     high: Any
     ndim: Any
@@ -60,22 +61,19 @@ def _record(kind: Any, words: Pointer) -> Any:
     return kind(*(words[i] for i in range(len(kind._fields))))
 
 
-def guards_for(
-    arrays: list[np.ndarray], written: set[int], alignments: list[int]
-) -> tuple[Rows, np.ndarray]:
+def guards_for(arrays: list[np.ndarray], written: set[int]) -> tuple[Rows, np.ndarray]:
     """The guards, and the list of axes that they refer to."""
     guards: list[Guard] = []
     axes: list[int] = []
-    for number, (array, alignment) in enumerate(zip(arrays, alignments, strict=True)):
+    for number, array in enumerate(arrays):
         dtype = array.dtype
         letters = int.from_bytes(f"{dtype.kind}{dtype.char}{dtype.byteorder}".encode(), "little")
         reach = [(n - 1) * step for n, step in zip(array.shape, array.strides, strict=True)]
         low = sum(bytes_ for bytes_ in reach if bytes_ < 0)
         span = (low, sum(reach) - low + array.itemsize) if array.size else (0, 0)
         flags = _ALIGNED | _WRITEABLE * (number in written)
-        guards.append(
-            Guard(id(type(array)), letters, flags, alignment - 1, *span, array.ndim, len(axes))
-        )
+        base = id(Memory) * is_moved(array)
+        guards.append(Guard(id(type(array)), letters, flags, base, *span, array.ndim, len(axes)))
         axes += [*array.shape, *array.strides]
     return rows(guards), np.array(axes, "int64")
 
@@ -122,7 +120,10 @@ def _check(array: Pointer, guard: Guard, axes: Pointer) -> None:
     letters = Pointer.at(array[_DTYPE], "int64")[_DTYPE_LETTERS] & 0xFFFFFF
     wrong = letters.differs(guard.dtype) | (array[_NDIM] & 0xFFFF).differs(guard.ndim)
     wrong |= (array[_FLAGS] & guard.flags).differs(guard.flags)
-    finish(wrong | (array[_DATA] & guard.misaligned).differs(0), REFUSED)
+    finish(wrong, REFUSED)
+    with when(guard.base.differs(0)):
+        finish(array[_BASE].equals(0), REFUSED)
+        finish(Pointer.at(array[_BASE], "int64")[_TYPE].differs(guard.base), REFUSED)
     shape, strides = (Pointer.at(array[field], "int64") for field in (_SHAPE, _STRIDES))
     with loop(0, guard.ndim) as axis:
         wrong = shape[axis].differs(axes[axis]) | strides[axis].differs(axes[guard.ndim + axis])

@@ -11,7 +11,7 @@ import numpy as np
 
 from dlt.kernels.binding import Patch, entry_kernel, guards_for, rows
 from dlt.kernels.formula import copy
-from dlt.kernels.layout import LINE_BYTES, is_moved
+from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.lowering import lower
 from dlt.kernels.native import bound
 from dlt.kernels.plan import Buffer, CallPlan, Cursor, buffer_of, same_view, stand_in
@@ -35,9 +35,8 @@ class Executable:
         graph: KernelGraph,
         arrays: Sequence[np.ndarray],
         updates: dict[int, int],
-        finite: bool,
     ) -> None:
-        plan, sources = CallPlan(finite), list(map(stand_in, arrays))
+        plan, sources = CallPlan(), list(map(stand_in, arrays))
         targets = {number: sources[place] for number, place in updates.items()}
         self.fresh: dict[int, tuple[tuple[int, ...], np.dtype]] = {}
         for number, value in enumerate(lower(plan, graph, sources, targets)):
@@ -55,8 +54,7 @@ class Executable:
         self.bytes = sum(x.nbytes for x in (calls, words, *self._constants)) + 24 * len(patches)
 
         examples = [*arrays, *(np.empty(*form) for form in self.fresh.values())]
-        alignments = [LINE_BYTES if is_moved(array) else 1 for array in examples]
-        guards, axes = guards_for(examples, set(updates.values()), alignments)
+        guards, axes = guards_for(examples, set(updates.values()))
         order = np.array(Order(0, len(calls), 1, 1, 0))
         self._order = order.data
         self._enter = bound(

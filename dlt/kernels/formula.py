@@ -9,7 +9,16 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels import maths
 from dlt.kernels.formula_kernel import REDUCTIONS, Loops, Reduction, Step, Walk, formula_kernel
-from dlt.kernels.plan import CallPlan, Unsupported, cut, emits, is_contiguous, strides, task_count
+from dlt.kernels.plan import (
+    CallPlan,
+    Unsupported,
+    cut,
+    emits,
+    finite_flag,
+    is_contiguous,
+    strides,
+    task_count,
+)
 from dlt.kernels.simd import vector_length
 
 import theano
@@ -213,6 +222,16 @@ def sum_rows(plan: CallPlan, array: np.ndarray) -> np.ndarray:
     return out
 
 
+def all_finite(plan: CallPlan, array: np.ndarray) -> np.ndarray:
+    """One boolean, which is true only if every number is finite."""
+    dtype, zeros = array.dtype.name, plan.empty(array.shape[:1], array.dtype)
+    steps, axes = (Step("Sub", dtype, (0, 0)),), tuple(range(array.ndim))
+    apply_steps(plan, steps, zeros, [array], Reduction("Add", dtype), axes[1:])
+    out = plan.empty((), bool)
+    apply_steps(plan, (Step("EQ", "bool", (0, 0)),), out, [zeros], Reduction("AND", "bool"), (0,))
+    return out
+
+
 def with_contiguous_rows(plan: CallPlan, array: np.ndarray) -> np.ndarray:
     return array if is_contiguous(array, -1) else copy(plan, array)
 
@@ -298,4 +317,5 @@ def apply_steps(
         sizes=tuple(size for size, _ in loops),
         out=walks[0],
         inputs=tuple(walks[1:]),
+        finite=finite_flag(out),
     )

@@ -8,7 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dlt.kernels import maths
-from dlt.kernels.simd import Lanes, Register, constant, each_vector, loop, share_of, where
+from dlt.kernels.simd import (
+    Lanes,
+    Pointer,
+    Register,
+    clear_unless_finite,
+    constant,
+    each_vector,
+    loop,
+    share_of,
+    where,
+)
 
 REDUCTIONS = {
     "Add": maths.add,
@@ -71,6 +81,7 @@ def formula_kernel(
     sizes: tuple[Lanes, ...],
     out: Walk,
     inputs: tuple[Walk, ...],
+    finite: tuple[Pointer, ...],
 ) -> None:
     """A task takes its `share` of the outermost loop that is not reduced."""
     width = loops.width
@@ -99,7 +110,9 @@ def formula_kernel(
         target = out.at(outer)
         if reduction is None:
             for column, mask in each_vector(*bounds[-1], width):
-                (target + column).store(value(outer, column, mask), mask)
+                result = value(outer, column, mask).astype(target.dtype)
+                (target + column).store(result, mask)
+                clear_unless_finite(finite, where(mask, result, 0) if mask else result)
             return
         combine, accumulator = REDUCTIONS[reduction.operation], reduction.accumulator
         neutral = constant(_identity(reduction.operation, accumulator), accumulator, width)

@@ -33,9 +33,6 @@ class KernelFunction(Guarded):
         cells = [*self._arguments, *(variable.container.storage for variable in shared)]
         with compiling:
             self.fn = Machine(_compile(graph), cells, range(len(graph.inputs), len(cells)))
-        if self.fn.tail:
-            # Training stops at a parameter that is not finite, so no step has to look for one.
-            self.fn.tail.finite = True
 
     def __call__(self, *arguments: Any) -> list[Any]:
         if self.fn.head:  # the kernels check their own

@@ -7,11 +7,21 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels import maths
 from dlt.kernels.formula import add_to, copy, empty_like, packed, with_contiguous_rows
-from dlt.kernels.plan import CallPlan, Unsupported, buffer_of, cut, emits, strides, task_count
+from dlt.kernels.plan import (
+    CallPlan,
+    Unsupported,
+    buffer_of,
+    cut,
+    emits,
+    finite_flag,
+    strides,
+    task_count,
+)
 from dlt.kernels.product_kernels import Matrix
 from dlt.kernels.simd import (
     Lanes,
     Pointer,
+    clear_unless_finite,
     each_vector,
     finish,
     loop,
@@ -120,6 +130,7 @@ def _rows_kernel(
     indexed: Matrix,
     listed: Matrix,
     length: Lanes,
+    finite: tuple[Pointer, ...],
 ) -> None:
     """Take rows of `indexed` into `listed`, or set or add the other way round."""
 
@@ -129,6 +140,7 @@ def _rows_kernel(
             total = np.result_type(value.dtype, target.dtype)
             value = maths.add(target.load(width, mask).astype(total), value.astype(total))
         target.store(value, mask)
+        clear_unless_finite(finite, value.astype(target.dtype).spread(width or 1))
 
     with loop(*share_of(task, share, count)) as i:
         source, target = listed.below(i), indexed.below(rows.below(i).start.load())
@@ -160,6 +172,7 @@ def _move_rows(plan: CallPlan, action: str, x: np.ndarray, rows: np.ndarray, y: 
         indexed=indexed,
         listed=listed,
         length=length,
+        finite=() if action == "take" else finite_flag(x),
     )
 
 

@@ -2,6 +2,9 @@
 
 Padded, aligned rows make the products faster. Nobody may notice them: an array is moved only if
 nothing but its variable refers to it, and it is unpadded before `get_value` lends it out.
+
+Only the kernels write to a moved matrix, so they can keep track of whether it is finite. Without
+that, a product would have to read all of its weights before it could skip a zero.
 """
 
 import math
@@ -24,6 +27,8 @@ class Memory:
         self.size, start = size, self._bytes.ctypes.data
         self.address = start + -start % alignment
         self.lent = False
+        self.finite = self._bytes[self.address - start + size :][:1].view(bool)  # as far as we know
+        self.finite[0] = False
 
     def array(self, shape: tuple[int, ...], dtype: np.dtype, padded: bool = True) -> np.ndarray:
         self.__array_interface__ = interface(self.address, shape, dtype, padded)
@@ -61,15 +66,22 @@ def is_moved(array: Any) -> bool:
     return isinstance(getattr(array, "base", None), Memory)
 
 
+def is_float_matrix(array: np.ndarray) -> bool:
+    return array.ndim == 2 and array.dtype.kind == "f"
+
+
 def settle(cell: list[Any], insist: bool) -> None:
     """Move the array in a shared variable's `cell`, if nobody can tell.
 
-    One that was unpadded to be lent out may be lent again soon, so it stays unless we `insist`.
+    One that was lent out may be lent again soon, so it stays unless we `insist`.
     """
     if is_moved(cell[0]) and not (insist and cell[0].base.lent):
         return
     if type(cell[0]) is np.ndarray and _is_private(cell):
         cell[0] = moved(cell[0])
+        if is_float_matrix(cell[0]):
+            with np.errstate(all="ignore"):
+                cell[0].base.finite[0] = np.isfinite(cell[0].sum())
 
 
 def _is_private(cell: list[Any]) -> bool:
@@ -82,8 +94,14 @@ def _is_private(cell: list[Any]) -> bool:
     return bool(owned) and sys.getrefcount(cell[0].base) == 2
 
 
-def unpad(cell: list[Any]) -> None:
-    """Leave the array in `cell` in C order, as Theano would have it."""
+def lend(cell: list[Any]) -> None:
+    """Leave the array in `cell` in C order, as Theano would have it, for anyone to write to."""
     if is_moved(cell[0]) and not cell[0].flags.c_contiguous:
         cell[0] = moved(cell[0], padded=False)
-        cell[0].base.lent = True
+    expose(cell[0])
+
+
+def expose(array: Any) -> None:
+    """Note that others than the kernels may write to `array`."""
+    if is_moved(array):
+        array.base.lent, array.base.finite[0] = True, False

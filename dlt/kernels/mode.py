@@ -5,13 +5,14 @@ function's graph holds only Theano's own operations, and can be printed, copied 
 """
 
 import copyreg
+import functools
 import os
 from collections.abc import Sequence
 from typing import Any
 
 from dlt.engine.locks import Guarded, compiling
 from dlt.errors import one_of
-from dlt.kernels.layout import unpad
+from dlt.kernels.layout import expose, lend
 from dlt.kernels.static import SHAPE_ARITHMETIC, TrackShapes
 
 import theano
@@ -23,6 +24,7 @@ LEFT_TO_THE_LINKER = [
     *("cxx_only", "BlasOpt", "fusion", "inplace", "gpuarray", "AbstractConvCheck", "conv_opts"),
     *("local_reshape_lift", "local_pow_specialize_device", "ShapeOpt"),
 ]
+_theanos_call = Function.__call__
 
 
 def kernels_enabled() -> bool:
@@ -85,7 +87,7 @@ class _Function(Function, Guarded):
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         with self.lock:
-            return Function.__call__(self, *arguments, **named)
+            return _theanos_call(self, *arguments, **named)
 
 
 copyreg.pickle(_Function, copyreg.dispatch_table[Function])
@@ -136,9 +138,17 @@ def install() -> None:
 
     def lend_value(self: Any, borrow: bool = False, return_internal_type: bool = False) -> Any:
         if borrow:
-            unpad(self.container.storage)
+            lend(self.container.storage)
         return get_value(self, borrow, return_internal_type)
 
+    @functools.wraps(_theanos_call)
+    def call_without_kernels(self: Any, *arguments: Any, **named: Any) -> Any:
+        for input_, container in zip(self.maker.inputs, self.input_storage, strict=True):
+            if input_.mutable:
+                expose(container.storage[0])
+        return _theanos_call(self, *arguments, **named)
+
+    Function.__call__ = call_without_kernels
     theano.compile.get_mode = theano.compile.mode.get_mode = get_mode
     T.sharedvar.TensorSharedVariable.get_value = lend_value
     for op in (*SHAPE_ARITHMETIC, T.Alloc):  # or Theano would build C code for each constant

@@ -9,9 +9,10 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from dlt.kernels.cores import thread_count
-from dlt.kernels.layout import bytes_for, interface
+from dlt.kernels.layout import bytes_for, interface, is_float_matrix, is_moved
 from dlt.kernels.native import Kernel, address_of, flatten
 from dlt.kernels.team import MOST_TASKS
 
@@ -113,6 +114,18 @@ def buffer_of(array: Any) -> Buffer | None:
     return array
 
 
+def finite_flag(array: np.ndarray) -> tuple[np.ndarray, ...]:
+    """If `array` is part of a moved matrix, that one's `Memory.finite`. Otherwise nothing.
+
+    A kernel that stores what is not finite clears the flag.
+    """
+    buffer = buffer_of(array)
+    if not (buffer and is_moved(buffer.memory) and is_float_matrix(buffer.memory)):
+        return ()
+    start, home = as_strided(np.asarray(buffer), [1], [array.itemsize]), buffer.memory.base
+    return (as_strided(start.view(bool), [2], [home.size])[1:],)  # type: ignore[union-attr]
+
+
 def same_view(a: np.ndarray, b: np.ndarray) -> bool:
     one, other = ((buffer_of(x), x.ctypes.data, x.shape, strides(x)) for x in (a, b))
     return one == other
@@ -131,10 +144,9 @@ class Loop(NamedTuple):
 
 
 class CallPlan:
-    """Collects calls. If `finite`, products take it that their right operands are."""
+    """Collects calls."""
 
-    def __init__(self, finite: bool) -> None:
-        self.finite = finite
+    def __init__(self) -> None:
         self.calls: list[PlannedCall] = []
         self.cycles = 0.0
         self.shared_cycles = 0.0

@@ -11,7 +11,7 @@ import numpy as np
 
 from dlt.engine.device import Tensor
 from dlt.kernels import pooled_convolution_kernel as kernels
-from dlt.kernels.formula import copy, packed, sum_rows
+from dlt.kernels.formula import all_finite, copy, packed, sum_rows
 from dlt.kernels.plan import WORTH_SHARING, CallPlan, Unsupported, emits
 from dlt.kernels.product import matrix as as_matrix
 from dlt.kernels.product import tile_shape
@@ -119,15 +119,18 @@ def _emit(
         image_data, matrix, winners, pooled_data = arrays
         form = kernels.Form(step, area, window[0], window[1] * channels)
         row, across_rows = width * channels, step >= kernels.FILTER_GRADIENT
+        finite = (all_finite(plan, images if across_rows else filters),)
         plan.call(
-            (kernels.pooled_convolution_kernel, form, Tile(*tile, across_rows, finite=plan.finite)),
+            (kernels.pooled_convolution_kernel, form, Tile(*tile, across_rows)),
             tasks,
             cycles,
             tasks_in_all=tasks,
             images=kernels.Images(image_data, count, height * row, row, corners, len(corners)),
-            filters=as_matrix(matrix),
+            filters=as_matrix(matrix)._replace(finite=finite),
             pooled=kernels.Pooled(pooled_data, winners, n_filters),
-            scratch=kernels.Scratch(strip, as_matrix(patches), as_matrix(maps)),
+            scratch=kernels.Scratch(
+                strip, as_matrix(patches)._replace(finite=finite), as_matrix(maps)
+            ),
         )
 
     def filter_view(matrix: np.ndarray) -> np.ndarray:

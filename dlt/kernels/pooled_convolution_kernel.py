@@ -97,8 +97,8 @@ def pooled_convolution_kernel(
     scratch: Scratch,
 ) -> None:
     """One step for a share of the images. Each task has a gradient of `filters` to itself."""
-    patches, maps = (Matrix(*x[:2]).below(task * scratch.strip) for x in scratch[1:])
-    filters, patch, n = Matrix(*filters[:2]), form.runs * form.run, pooled.filters
+    patches, maps = (x.with_rows().below(task * scratch.strip) for x in scratch[1:])
+    filters, patch, n = filters.with_rows(), form.runs * form.run, pooled.filters
     first_image = task * images.number // tasks_in_all
     with loop(first_image, (task + 1) * images.number // tasks_in_all) as number:
         image = images.start + number * images.size

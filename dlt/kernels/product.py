@@ -17,6 +17,7 @@ from dlt.kernels.plan import (
     buffer_of,
     cut,
     emits,
+    finite_flag,
     is_contiguous,
     strides,
     task_count,
@@ -234,7 +235,7 @@ def _multiply(
     else:
         b = with_contiguous_rows(plan, b)
         across_rows = not is_contiguous(a, -1)
-        tile = Tile(*tile_shape(m, n, a.dtype, across_rows), across_rows, finite=plan.finite)
+        tile = Tile(*tile_shape(m, n, a.dtype, across_rows), across_rows)
 
     cycles = count * (m * depth / 2 + m + depth) * math.ceil(n / vector_length(a.dtype))
     terms, parts = cut(depth, c.shape[-2] // m, SHARE_UNIT)
@@ -251,7 +252,9 @@ def _multiply(
         cuts=Cuts(Size(rows, columns, terms), down, across, parts),
         size=Size(m, n, depth),
         a=matrix(a),
-        b=matrix(b),
-        to=Target(matrix(c), alpha, int(bool(addend)), matrix(z), decay),
+        b=matrix(b)._replace(finite=() if dotted else finite_flag(b)),
+        to=Target(
+            matrix(c)._replace(finite=finite_flag(c)), alpha, int(bool(addend)), matrix(z), decay
+        ),
         stack=Stack(count, share, *(strides(x)[0] for x in (a, b, c))),
     )

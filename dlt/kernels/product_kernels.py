@@ -13,11 +13,13 @@ from dlt.kernels.simd import (
     Lanes,
     Pointer,
     Register,
+    clear_unless_finite,
     constant,
     copy_run,
     each_vector,
     end_to_end,
     first_lanes,
+    is_finite,
     least,
     loop,
     on_stack,
@@ -45,7 +47,6 @@ class Tile(NamedTuple):
     width: int
     across_rows: bool = False  # A is contiguous down its columns, not along its rows
     dotted: bool = False  # and so is B
-    finite: bool = False  # B need not be checked
 
 
 class Size(NamedTuple):
@@ -60,6 +61,11 @@ class Matrix(NamedTuple):
     start: Any
     row: Any  # strides
     column: Any = 1
+    finite: tuple[Any, ...] = ()  # see `plan.finite_flag`
+
+    def with_rows(self) -> "Matrix":
+        """Its rows are contiguous, and a stride that is known to be one costs nothing."""
+        return self._replace(column=1)
 
     def below(self, rows: Any, columns: Any = 0) -> "Matrix":
         """The part that begins at that row and column."""
@@ -70,7 +76,7 @@ class Matrix(NamedTuple):
         return [self.start + least(count - 1, row) * self.row for row in range(most)]
 
     def transposed(self) -> "Matrix":
-        return Matrix(self.start, self.column, self.row)
+        return self._replace(row=self.column, column=self.row)
 
 
 class Target(NamedTuple):
@@ -106,6 +112,7 @@ def _store_tile(totals: list[Lanes], rows: Lanes, mask: Lanes | None, to: Target
     for i, result in enumerate(results):
         with when(rows > i):
             to.c.below(i).start.store(result.get(), mask)
+    clear_unless_finite(to.c.finite, functools.reduce(operator.add, map(Register.get, results)))
 
 
 def _list_terms(tile: Tile, terms: Pointer, a: Matrix, rows: Lanes, depth: Lanes) -> None:
@@ -153,10 +160,10 @@ def _multiply_listed(
 def _is_finite(b: Matrix, rows: Lanes, columns: Lanes) -> Lanes:
     width = 4 * vector_length(b.start.dtype)
     zeros = Register(constant(0, b.start.dtype, width))
-    with loop(0, rows) as k:
+    with loop(0, where(b.finite[0][0], word(0), rows) if b.finite else rows) as k:
         for j, mask in each_vector(0, columns, width):
             zeros.set(b.below(k, j).start.load(width, mask).times_plus(0, zeros.get()))
-    return zeros.get().differs(0).count().equals(0)
+    return is_finite(zeros.get())
 
 
 def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> None:
@@ -187,15 +194,14 @@ def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> N
                 streak.set(streak.get() - 1)
                 with when(streak.get() < 0):
                     _list_terms(tile, own, a_i, rows, terms)
-                    if not tile.finite:
-                        with when((own[0].astype("int64") < terms) & checked.get().equals(0)):
-                            checked.set(1)
-                            with when(~_is_finite(b.below(k), terms, n)):
-                                own[0] = terms
-                                streak.set(m)
-                                with loop(0, terms, rolled=True) as term:
-                                    full[1 + term] = term
-                                full[0] = terms
+                    with when((own[0].astype("int64") < terms) & checked.get().equals(0)):
+                        checked.set(1)
+                        with when(~_is_finite(b.below(k), terms, n)):
+                            own[0] = terms
+                            streak.set(m)
+                            with loop(0, terms, rolled=True) as term:
+                                full[1 + term] = term
+                            full[0] = terms
                     with when(own[0].astype("int64").equals(terms) & (streak.get() < 0)):
                         streak.set(DENSE_STREAK)
                         copy_run(full, own, terms + 1)
@@ -282,7 +288,7 @@ def product_kernel(
     # Strides that are known to be one cost nothing.
     a = a._replace(row=1) if tile.across_rows else a._replace(column=1)
     b = b._replace(row=1) if tile.dotted else b._replace(column=1)
-    to = Target(Matrix(*to.c[:2]), to.alpha[0], to.has_z, Matrix(*to.z[:2]), to.decay[0])
+    to = Target(to.c.with_rows(), to.alpha[0], to.has_z, to.z.with_rows(), to.decay[0])
 
     per_part = cuts.down * cuts.across
     per_product = per_part * cuts.parts

@@ -84,7 +84,6 @@ class Runner:
         self.region, self._cells = region, cells
         self.seconds: Counter[str] | None = None  # if set, it takes the time of each operation
         self.fell_back = False
-        self.finite = False  # see `CallPlan`; to be set before the first call
         # Data that is only indexed is left where it lies: it may be large.
         movable = {*region.updates.values(), *(set(state) - region.graph.only_indexed)}
         self._movable = [cells[place] for place in movable]
@@ -169,9 +168,7 @@ class Runner:
                 variable.type.filter(array)
             try:
                 with compiling, theano.change_flags(compute_test_value="off"):
-                    known[key] = Executable(
-                        self.region.graph, arrays, self.region.updates, self.finite
-                    )
+                    known[key] = Executable(self.region.graph, arrays, self.region.updates)
             except Unsupported:
                 known[key] = None
         return known[key]

@@ -10,7 +10,16 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels.formula import copy, fill
 from dlt.kernels.lowering import lower
-from dlt.kernels.plan import CallPlan, Cursor, Loop, Unsupported, buffer_of, emits, strides
+from dlt.kernels.plan import (
+    CallPlan,
+    Cursor,
+    Loop,
+    Unsupported,
+    buffer_of,
+    emits,
+    finite_flag,
+    strides,
+)
 from dlt.kernels.rewrites import KernelGraph, rewrite
 from dlt.kernels.simd import Lanes, Pointer, finish, loop
 from dlt.kernels.static import is_array, static_values
@@ -130,7 +139,11 @@ def _scan(
     def own(array: np.ndarray) -> np.ndarray:
         others = list(operands)
         del others[next(i for i, other in enumerate(others) if other is array)]
-        reusable = array.flags.c_contiguous and plan.may_overwrite(array, others)
+        reusable = (
+            array.flags.c_contiguous
+            and not finite_flag(array)
+            and plan.may_overwrite(array, others)
+        )
         return array if reusable else copy(plan, array)
 
     # A history is a ring, whose present step starts out just after its initial values.

@@ -382,6 +382,17 @@ def each_vector(start: Any, stop: Lanes, width: int) -> Iterator[tuple[Lanes, La
         yield stop - rest, first_lanes(rest, width)
 
 
+def is_finite(numbers: Lanes) -> Lanes:
+    """Whether all lanes are."""
+    return (numbers * 0).differs(0).count().equals(0)
+
+
+def clear_unless_finite(flags: Sequence[Pointer], numbers: Lanes) -> None:
+    for flag in flags:
+        with when(~is_finite(numbers)):
+            flag.store(constant(0, bool))
+
+
 def copy_run(target: Pointer, source: Pointer, length: Lanes) -> None:
     width = vector_length(source.dtype)
     for at, mask in each_vector(0, length, width):

@@ -2,6 +2,8 @@
 
 A 2 × 2 block of the maps is Aᵀ[(G g Gᵀ) ⊙ (Bᵀ d B)]A, for a filter g and a 4 × 4 block d of the
 images: 16 multiplications in place of 36. Summed over the channels, each is a matrix product.
+
+Its differences would turn ∞ into NaN, so any result that is not finite is worked out directly.
 """
 
 import functools
@@ -19,11 +21,17 @@ from dlt.kernels.product_kernels import Matrix, Size, Tile, plainly, tiled_produ
 from dlt.kernels.simd import (
     Lanes,
     Pointer,
+    Register,
+    constant,
+    copy_run,
     each_vector,
+    first_lanes,
+    is_finite,
     least,
     loop,
     share_of,
     vector_length,
+    when,
     where,
 )
 from dlt.kernels.views import reshaped
@@ -53,17 +61,15 @@ class Images(NamedTuple):
     corner: tuple[Any, ...]
     beyond: Any
 
+    def pixel(self, image: Lanes, y: Lanes, x: Lanes) -> Pointer:
+        y, x = y + self.corner[0], x + self.corner[1]
+        inside = (y >= 0) & (y < self.shape[1]) & (x >= 0) & (x < self.shape[2])
+        place = self.start + image * self.strides[0] + y * self.strides[1] + x * self.strides[2]
+        return where(inside, place, self.beyond)
+
     def block(self, grid: tuple[Lanes, ...], number: Lanes, side: int) -> list[list[Pointer]]:
-        """The pixels of a block, in images that have `grid` blocks down and across."""
-        line = number // grid[1]
-        top, left = line % grid[0] * 2 + self.corner[0], number % grid[1] * 2 + self.corner[1]
-        image = self.start + line // grid[0] * self.strides[0]
-
-        def pixel(y: Lanes, x: Lanes) -> Pointer:
-            inside = (y >= 0) & (y < self.shape[1]) & (x >= 0) & (x < self.shape[2])
-            return where(inside, image + y * self.strides[1] + x * self.strides[2], self.beyond)
-
-        return [[pixel(top + i, left + j) for j in range(side)] for i in range(side)]
+        image, top, left = _place(grid, number)
+        return [[self.pixel(image, top + i, left + j) for j in range(side)] for i in range(side)]
 
     def prefetch(self, grid: tuple[Lanes, ...], number: Lanes, side: int) -> None:
         """Ask for the pixels that a block does not share with those before it."""
@@ -71,6 +77,12 @@ class Images(NamedTuple):
         with loop(0, self.shape[3], LINE_BYTES // self.start.dtype.itemsize) as at:
             for pixel in (*block[-2][-2:], *block[-1][-2:]):
                 (pixel + at).prefetch()
+
+
+def _place(grid: tuple[Lanes, ...], number: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The image, top and left of a block, in images that have `grid` blocks down and across."""
+    line = number // grid[1]
+    return line // grid[0], line % grid[0] * 2, number % grid[1] * 2
 
 
 def _sandwiched(signs: np.ndarray, block: Sequence[Sequence[Lanes]]) -> Iterator[Lanes]:
@@ -87,12 +99,50 @@ def _sandwiched(signs: np.ndarray, block: Sequence[Sequence[Lanes]]) -> Iterator
 
 def _transform(
     signs: np.ndarray, sources: list[list[Pointer]], targets: list[Pointer], channels: Lanes
-) -> None:
+) -> Lanes:
+    """Returns whether the results are finite."""
     width = vector_length(targets[0].dtype)
+    total = Register(constant(0, targets[0].dtype, width))
     for at, mask in each_vector(0, channels, width):
         block = [[(source + at).load(width, mask) for source in row] for row in sources]
-        for target, value in zip(targets, _sandwiched(signs, block), strict=True):
+        values = list(_sandwiched(signs, block))
+        for target, value in zip(targets, values, strict=True):
             (target + at).store(value, mask)
+        total.set(total.get() + functools.reduce(Lanes.__add__, values))
+    return is_finite(total.get())
+
+
+def _add_multiple(target: Pointer, factor: Lanes, terms: Pointer, length: Lanes) -> None:
+    width = vector_length(target.dtype)
+    with loop(0, length, width, rolled=True) as at:
+        mask = first_lanes(length - at, width)
+        total = (terms + at).load(width, mask).times_plus(factor, (target + at).load(width, mask))
+        (target + at).store(total, mask)
+
+
+def _block_directly(images: Images, maps: Images, taps: Pointer, place: tuple[Lanes, ...]) -> None:
+    n_in, n_out = images.shape[3], maps.shape[3]
+    with loop(0, 4, rolled=True) as pixel:
+        image, y, x = place[0], place[1] + pixel // 2, place[2] + pixel % 2
+        out = maps.pixel(image, y, x)
+        copy_run(out, images.beyond, n_out)
+        with loop(0, 9 * n_in, rolled=True) as k:
+            factor = images.pixel(image, y + k // n_in // 3, x + k // n_in % 3)[k % n_in]
+            _add_multiple(out, factor, taps + k * n_out, n_out)
+
+
+def _mend_gradient_kernel(task: Lanes, images: Images, maps: Images, taps: Pointer) -> None:
+    n_in, n_out, width = images.shape[3], maps.shape[3], vector_length(taps.dtype)
+    with loop(0, 9 * n_in) as k:
+        out, total = taps + k * n_out, Register(constant(0, taps.dtype, width))
+        for at, mask in each_vector(0, n_out, width):
+            total.set(total.get() + (out + at).load(width, mask))
+        with when(~is_finite(total.get())):
+            copy_run(out, images.beyond, n_out)
+            count, height, length, _ = maps.shape
+            with loop(0, count) as image, loop(0, height) as y, loop(0, length, rolled=True) as x:
+                factor = images.pixel(image, y + k // n_in // 3, x + k // n_in % 3)[k % n_in]
+                _add_multiple(out, factor, maps.pixel(image, y, x), n_out)
 
 
 def _winograd_kernel(
@@ -104,13 +154,14 @@ def _winograd_kernel(
     images: Images,
     maps: Images,
     filters: Matrix,
+    taps: Pointer,
     scratch: tuple[Matrix, ...],
 ) -> None:
     """From `images` and transformed `filters` to `maps`, or from `images` and the maps' gradient
     to that of the transformed filters, of which each task then has its own.
     """
-    ins, outs = (Matrix(*x[:2]).below(task * (PLANES * PITCH)) for x in scratch)
-    filters, n_in, n_out = Matrix(*filters[:2]), images.shape[3], maps.shape[3]
+    ins, outs = (x.with_rows().below(task * (PLANES * PITCH)) for x in scratch)
+    filters, n_in, n_out = filters.with_rows(), images.shape[3], maps.shape[3]
     start, stop = share_of(task, share, images.shape[0] * grid[0] * grid[1])
 
     def planes(strip: Matrix, row: Lanes) -> list[Pointer]:
@@ -140,40 +191,38 @@ def _winograd_kernel(
         if not of_filters:
             with loop(0, count) as i:
                 sources = [planes(outs, i)[row : row + 4] for row in range(0, PLANES, 4)]
-                _transform(A_T, sources, sum(maps.block(grid, first + i, 2), []), n_out)
+                with when(
+                    ~_transform(A_T, sources, sum(maps.block(grid, first + i, 2), []), n_out)
+                ):
+                    _block_directly(images, maps, taps, _place(grid, first + i))
 
 
 def _blocks(maps: np.ndarray) -> tuple[int, ...]:
     return len(maps), math.ceil(maps.shape[1] / 2), math.ceil(maps.shape[2] / 2)
 
 
+def _images(plan: CallPlan, array: np.ndarray, before: Sequence[int], beyond: np.ndarray) -> Images:
+    array = with_contiguous_rows(plan, array)
+    return Images(array, tuple(strides(array)), array.shape, (-before[0], -before[1]), beyond)
+
+
 def _call(
-    plan: CallPlan,
-    parts: int,
-    images: np.ndarray,
-    before: Sequence[int],
-    maps: np.ndarray,
-    filters: np.ndarray,
+    plan: CallPlan, parts: int, images: Images, maps: Images, filters: np.ndarray, taps: np.ndarray
 ) -> None:
     """With `parts`, for the gradient of the filters."""
-    images, maps = (with_contiguous_rows(plan, x) for x in (images, maps))
-    n_in, n_out, blocks, dtype = images.shape[3], maps.shape[3], _blocks(maps), images.dtype
+    n_in, n_out, blocks, dtype = images.shape[3], maps.shape[3], _blocks(maps.start), taps.dtype
     cycles = math.prod(blocks) * PLANES * (n_in + 8) * math.ceil(n_out / vector_length(dtype)) / 2
     share, tasks = cut(math.prod(blocks), parts or min(task_count(cycles), MOST_PARTS))
     height, width = tile_shape(n_in if parts else STRIP, n_out, dtype, parts > 0)
-    # Reading outside gives zeros, and what is written there is dropped.
-    zeros = np.zeros(max(n_in, n_out), dtype)
-    beyond = zeros if parts else plan.empty([n_out], dtype)
     plan.call(
         (_winograd_kernel, parts > 0, Tile(min(height, 8), width, across_rows=parts > 0)),
         tasks,
         cycles,
         share=share,
         grid=blocks[1:],
-        images=Images(
-            images, tuple(strides(images)), images.shape, (-before[0], -before[1]), zeros
-        ),
-        maps=Images(maps, tuple(strides(maps)), maps.shape, (0, 0), beyond),
+        images=images,
+        maps=maps,
+        taps=taps,
         filters=matrix(filters),
         scratch=tuple(
             matrix(plan.empty((tasks * PLANES * PITCH, n), dtype)) for n in (n_in, n_out)
@@ -187,14 +236,11 @@ def correlate(
     """Fill `out`. `before` is the padding above and to the left. `filters` is (3, 3, in, out)."""
     taps = reshaped(plan, packed(plan, filters), (9, filters.size // 9))
     transformed = product_of(plan, np.kron(G, G).astype(filters.dtype), taps)
-    _call(
-        plan,
-        0,
-        images,
-        before,
-        out,
-        reshaped(plan, transformed, (PLANES * images.shape[3], out.shape[3])),
-    )
+    n_in, n_out = filters.shape[2:]
+    # Reading outside gives zeros, and what is written there is dropped.
+    source = _images(plan, images, before, np.zeros(max(n_in, n_out), out.dtype))
+    target = _images(plan, out, (0, 0), plan.empty([n_out], out.dtype))
+    _call(plan, 0, source, target, reshaped(plan, transformed, (PLANES * n_in, n_out)), taps)
 
 
 def filter_gradient(
@@ -204,8 +250,10 @@ def filter_gradient(
     n_in, n_out, blocks = images.shape[3], maps.shape[3], math.prod(_blocks(maps))
     _, parts = cut(blocks, min(MOST_PARTS, 2 * math.ceil(blocks / (8 * STRIP))))
     partial = plan.empty((parts * PLANES * n_in, n_out), images.dtype, padded=False)
-    _call(plan, parts, images, before, maps, partial)
+    zeros = np.zeros(max(n_in, n_out), images.dtype)
+    both = _images(plan, images, before, zeros), _images(plan, maps, (0, 0), zeros)
+    _call(plan, parts, *both, partial, partial)
     total = sum_rows(plan, partial.reshape(parts, PLANES, -1))
-    return reshaped(
-        plan, product_of(plan, np.kron(G, G).T.astype(images.dtype), total), (3, 3, n_in, n_out)
-    )
+    taps = product_of(plan, np.kron(G, G).T.astype(images.dtype), total)
+    plan.call((_mend_gradient_kernel,), images=both[0], maps=both[1], taps=taps)
+    return reshaped(plan, taps, (3, 3, n_in, n_out))

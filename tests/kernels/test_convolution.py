@@ -116,6 +116,18 @@ def test_any_padding_stride_and_dilation(
     np.testing.assert_equal(function(*case, upstream), [maps, *gradients(upstream)])
 
 
+@pytest.mark.parametrize("spoilt", [0, 1, 2])
+def test_winograds_method_keeps_infinity(on_kernels, rng, spoilt):
+    x, W, g = (T.ftensor4() for _ in range(3))
+    y = T.nnet.conv2d(x, W, border_mode=1)
+    function = on_kernels([x, W, g], [y, *T.grad(None, [x, W], known_grads={y: g})])
+    shapes = (2, 17, 7, 6), (21, 17, 3, 3), (2, 21, 7, 6)
+    case = [rng.integers(1, 3, shape).astype("float32") for shape in shapes]
+    case[spoilt][1, 3, 1, 1] = -np.inf
+    maps, gradients = convolved(*case[:2], [(1, 1)] * 2, (1, 1), (1, 1))
+    np.testing.assert_equal(function(*case), [maps, *gradients(case[2])])
+
+
 def test_transposed_convolution(on_kernels, small):
     y, W = T.ftensor4(), T.ftensor4()
     x = T.nnet.conv2d_transpose(y, W, (None, 4, 10, 10), border_mode=1, input_dilation=(2, 2))

@@ -69,9 +69,9 @@ def test_a_tiny_weight_decay_is_not_rounded_away(on_kernels, variable):
 
 
 @pytest.mark.parametrize("rows", [1, 20, 300])
-def test_zero_times_infinity_is_nan(rng, rows):
+def test_zero_times_infinity_is_nan(on_kernels, rng, rows):
     a, b = T.fmatrix(), T.fmatrix()
-    function = theano.function([a, b], [T.dot(a, b), T.dot(b.T, a.T)])
+    function = on_kernels([a, b], [T.dot(a, b), T.dot(b.T, a.T)])
     x, W = sparse(rng, (rows, 1100), 0.02), sparse(rng, (1100, 70), 1)
     x[:, [5, 1090]], W[5, 2], W[1090, 69] = 0, np.inf, np.nan
     with np.errstate(all="ignore"):
@@ -80,6 +80,35 @@ def test_zero_times_infinity_is_nan(rng, rows):
     for left in (x, np.asfortranarray(x)):
         got, turned = function(left, W)
         np.testing.assert_allclose([got, turned.T], [wanted, wanted], atol=1e-4)
+
+
+def spoil_by_lending(W, spike):
+    W.get_value(borrow=True)[5] = np.inf
+
+
+def spoil_without_the_kernels(W, spike):
+    with theano.change_flags(cxx=""):
+        theano.function([], updates=[(W, T.inc_subtensor(W[5], np.inf))], mode="FAST_RUN")()
+
+
+@pytest.mark.parametrize("columns", [16, 70])  # which are padded, or not
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda W, spike: W.set_value(W.get_value() + spike[:, None]),
+        lambda W, spike: theano.function([], updates=[(W, W * (1 + spike[:, None]))])(),
+        lambda W, spike: theano.function([], updates=[(W, W + T.dot(spike[:, None], W[:1] * 2))])(),
+        lambda W, spike: theano.function([], updates=[(W, T.inc_subtensor(W[[5]], np.inf))])(),
+        spoil_by_lending,
+        spoil_without_the_kernels,
+    ],
+)
+def test_weights_that_were_finite_are_not_trusted_to_stay_so(on_kernels, variable, spoil, columns):
+    W, x, row = variable(90, columns), T.fmatrix(), np.eye(1, 90, dtype="float32")
+    predict = on_kernels([x], [T.dot(x, W)])
+    assert np.isfinite(predict(row)).all()
+    spoil(W, np.where(np.arange(90) == 5, np.inf, 0).astype("float32"))
+    assert np.isnan(predict(row)).all()
 
 
 def test_nan_and_infinity_come_through(agrees, rng):
