@@ -5,7 +5,7 @@ Images are worked on with their channels last. A transposed convolution is the i
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,8 @@ import numpy as np
 from dlt.kernels import winograd
 from dlt.kernels.convolution_kernel import LONGEST_RUN, Offsets, gathered_product_kernel
 from dlt.kernels.formula import add_to, copy, fill, sum_rows, with_contiguous_rows
-from dlt.kernels.plan import CallPlan, Unsupported, cut, emits, strides, task_count
+from dlt.kernels.indexing import joined
+from dlt.kernels.plan import CallPlan, Emitter, Unsupported, cut, emits, strides
 from dlt.kernels.product import matrix
 from dlt.kernels.product_kernels import Cuts, Size, Tile
 from dlt.kernels.simd import REGISTERS, vector_length
@@ -87,7 +88,7 @@ def _multiply(
     tile = Tile(min(TALLEST, 3 * REGISTERS // 4 // vectors), vectors * lanes)
     cycles = m * (depth / 2 + 2) * needed
     terms, parts = cut(depth, out.size // (m * n))
-    share, down = cut(m, task_count(cycles) // parts, tile.height)
+    share, down = cut(m, plan.task_count(cycles) // parts, tile.height)
     plan.call(
         (gathered_product_kernel, tile, n % tile.width > 0),
         parts * down,
@@ -128,7 +129,8 @@ class _Geometry:
         if images[1] != filters[1] or len(images) != len(filters) or min(*images, *filters) < 1:
             raise Unsupported
         for declared, actual in ((op.imshp, images), (op.kshp, filters)):
-            if any(isinstance(d, int) and d != a for d, a in zip(declared, actual, strict=True)):
+            pairs = list(zip(declared, actual, strict=True))[2 * (op.num_groups > 1) :]
+            if any(isinstance(d, int) and d != a for d, a in pairs):
                 raise Unsupported
         self.op, self.window = op, tuple(filters[2:])
         reach = [(w - 1) * d + 1 for w, d in zip(self.window, op.filter_dilation, strict=True)]
@@ -146,7 +148,12 @@ class _Geometry:
         return np.flip(turned, tuple(range(len(self.window)))) if self.op.filter_flip else turned
 
     def padded(self, plan: CallPlan, node: theano.Apply, images: np.ndarray) -> np.ndarray:
-        key = (node.inputs[0], self.margins)  # the filters' gradient needs the same
+        key = (
+            node.inputs[0],
+            images.ctypes.data,
+            images.shape,
+            self.margins,
+        )  # the filters' gradient needs the same
         if key not in plan.memo:
             plan.memo[key] = padded(plan, channels_last(images), self.margins)
         return plan.memo[key]
@@ -154,10 +161,30 @@ class _Geometry:
 
 def _is_plain(node: theano.Apply, static: set[Any]) -> bool:
     dtypes = {variable.dtype for variable in (*node.inputs[:2], *node.outputs)}
-    return node.op.num_groups == 1 and not node.op.unshared and dtypes in ({"float32"}, {"float64"})
+    return not node.op.unshared and dtypes in ({"float32"}, {"float64"})
+
+
+def _in_groups(*axes: int) -> Callable[[Emitter], Emitter]:
+    """Make an emitter take its operands apart along the first two `axes`, and join the results."""
+
+    def decorate(emit: Emitter) -> Emitter:
+        def each_group(plan: CallPlan, node: theano.Apply, *operands: np.ndarray) -> Any:
+            groups, pairs = node.op.num_groups, list(zip(operands[:2], axes, strict=False))
+            if groups == 1:
+                return emit(plan, node, *operands)
+            if any(x.shape[axis] % groups for x, axis in pairs):
+                raise Unsupported
+            parts = zip(*(np.split(x, groups, axis) for x, axis in pairs), strict=True)
+            results = [emit(plan, node, *part, *operands[2:])[0] for part in parts]
+            return [joined(plan, results, axes[2], results[0].dtype)]
+
+        return each_group
+
+    return decorate
 
 
 @emits(abstract_conv.AbstractConv2d, abstract_conv.AbstractConv3d, applies=_is_plain)
+@_in_groups(1, 0, 1)
 def _maps(
     plan: CallPlan, node: theano.Apply, images: np.ndarray, filters: np.ndarray
 ) -> list[np.ndarray]:
@@ -178,6 +205,7 @@ def _maps(
     applies=_is_plain,
     known=slice(2, None),
 )
+@_in_groups(1, 1, 0)
 def _filter_gradient(
     plan: CallPlan, node: theano.Apply, images: np.ndarray, gradient: np.ndarray, window: np.ndarray
 ) -> list[np.ndarray]:
@@ -215,6 +243,7 @@ def _gathered_gradient(
     applies=_is_plain,
     known=slice(2, None),
 )
+@_in_groups(0, 1, 1)
 def _image_gradient(
     plan: CallPlan, node: theano.Apply, filters: np.ndarray, gradient: np.ndarray, sizes: Any
 ) -> list[np.ndarray]:

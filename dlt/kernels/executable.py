@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
@@ -14,8 +15,18 @@ from dlt.kernels.formula import copy
 from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.lowering import lower
 from dlt.kernels.native import bound
-from dlt.kernels.plan import Buffer, CallPlan, Cursor, buffer_of, same_view, stand_in
+from dlt.kernels.plan import (
+    Buffer,
+    CallPlan,
+    CallsFrom,
+    Cursor,
+    Surprise,
+    buffer_of,
+    same_view,
+    stand_in,
+)
 from dlt.kernels.rewrites import KernelGraph
+from dlt.kernels.static import Known
 from dlt.kernels.team import Call, Order, the_team
 
 WORTH_WAKING = 200_000  # cycles of shared work that repay waking the other threads
@@ -35,14 +46,17 @@ class Executable:
         graph: KernelGraph,
         arrays: Sequence[np.ndarray],
         updates: dict[int, int],
+        assumed: tuple[int, ...],
     ) -> None:
-        plan, sources = CallPlan(), list(map(stand_in, arrays))
+        plan, sources = CallPlan(assumed), list(map(stand_in, arrays))
         targets = {number: sources[place] for number, place in updates.items()}
         self.fresh: dict[int, tuple[tuple[int, ...], np.dtype]] = {}
-        for number, value in enumerate(lower(plan, graph, sources, targets)):
-            if number not in targets or not same_view(value, targets[number]):
-                self.fresh[number] = value.shape, value.dtype
-                sources.append(_own_array(plan, value))
+        with suppress(Surprise):  # then it runs only as far as a size that has yet to be seen
+            for number, value in enumerate(lower(plan, graph, sources, targets)):
+                if number not in targets or not same_view(value, targets[number]):
+                    self.fresh[number] = value.shape, value.dtype
+                    sources.append(_own_array(plan, value))
+        self._may_repeat = not any(isinstance(node.op, Known) for node in graph.fallible)
         self._cycles, self._shared_cycles = plan.cycles, plan.shared_cycles
         self._failures = plan.failures
         self._spans = _spans(plan)
@@ -72,7 +86,7 @@ class Executable:
         self._slots[:-1], self._slots[-1] = 0, address  # so that all is checked and patched anew
 
     def steps_at_once(self, wanted: int) -> int:
-        return min(wanted, 1 + int(CYCLES_BETWEEN_SIGNALS / (self._cycles + 1)))
+        return min(wanted, 1 + self._may_repeat * int(CYCLES_BETWEEN_SIGNALS / (self._cycles + 1)))
 
     def run(self, arrays: tuple[np.ndarray, ...], repeats: int) -> bool:
         """False if it did nothing, because `arrays` have another layout or overlap."""
@@ -126,8 +140,8 @@ def _own_array(plan: CallPlan, value: np.ndarray) -> np.ndarray:
 
 def _spans(plan: CallPlan) -> list[tuple[str, int, int]]:
     labels = [call.label for call in plan.calls]
-    for calls, _ in plan.loops:
-        labels[calls.start : calls.stop] = ["Scan"] * len(calls)
+    for calls, _, label in plan.loops:
+        labels[calls.start : calls.stop] = [label] * len(calls)
     spans, start = [], 0
     for label, group in groupby(labels):
         spans.append((label, start, start := start + len(list(group))))
@@ -141,7 +155,7 @@ def _arrange(plan: CallPlan) -> tuple[dict[Buffer, int], int]:
         for buffer in map(buffer_of, call.arguments):
             if buffer and not buffer.source:
                 lives.setdefault(buffer, [number, number])[1] = number
-    for calls, arrays in plan.loops:
+    for calls, arrays, _ in plan.loops:
         walked = set(map(buffer_of, arrays))
         for buffer, life in lives.items():
             if buffer in walked or life[0] < calls.start <= life[1]:
@@ -171,16 +185,19 @@ def _tables(
 ) -> tuple[np.ndarray, np.ndarray, list[Patch], list[np.ndarray]]:
     """The calls, their arguments, those that change with an address, and the constants."""
     words = np.zeros(sum(len(call.arguments) for call in plan.calls), "int64")
-    calls, patches, constants = [], [], []
+    calls = np.zeros((len(plan.calls), len(Call._fields)), "int64")
+    patches, constants = [], []
     numbers: list[int] = []
     cursors: dict[Cursor, int] = {}
     uses: dict[Cursor, list[int]] = defaultdict(list)
     origin = words.ctypes.data
-    for call in plan.calls:
-        calls.append(Call(call.function, origin + 8 * len(numbers), call.tasks))
+    for number, call in enumerate(plan.calls):
+        calls[number] = Call(call.function, origin + 8 * len(numbers), call.tasks)
         for argument in call.arguments:
             if isinstance(argument, Cursor):
                 cursors[argument], argument = len(numbers), 0
+            elif isinstance(argument, CallsFrom):
+                argument = calls[argument.number :].ctypes.data
             elif isinstance(argument, np.ndarray):
                 array, buffer, argument = argument, buffer_of(argument), argument.ctypes.data
                 if buffer is None:
@@ -197,4 +214,4 @@ def _tables(
     for cursor, place in cursors.items():  # their number, then an address and an offset for each
         constants.append(np.array([len(uses[cursor]) // 2, *uses[cursor]], "int64"))
         words[place] = constants[-1].ctypes.data
-    return np.array(calls, "int64"), words, patches, constants
+    return calls, words, patches, constants

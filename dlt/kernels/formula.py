@@ -12,12 +12,13 @@ from dlt.kernels.formula_kernel import REDUCTIONS, Loops, Reduction, Step, Walk,
 from dlt.kernels.plan import (
     CallPlan,
     Unsupported,
+    buffer_of,
     cut,
     emits,
     finite_flag,
     is_contiguous,
+    same_view,
     strides,
-    task_count,
 )
 from dlt.kernels.simd import vector_length
 
@@ -164,7 +165,7 @@ def _emit(plan: CallPlan, node: theano.Apply, *operands: np.ndarray) -> list[np.
     inputs = [stretched(*pair, shape) for pair in zip(node.inputs, operands, strict=True)]
     if op.reduction is None:
         out = plan.in_place(shape, inputs)
-        out = empty_like(plan, inputs, dtype) if out is None else out
+        out = _room_for(plan, inputs, dtype) if out is None else out
         apply_steps(plan, op.steps, out, inputs)
         return [out]
 
@@ -191,6 +192,21 @@ def _emit(plan: CallPlan, node: theano.Apply, *operands: np.ndarray) -> list[np.
     return [out]
 
 
+def _room_for(plan: CallPlan, inputs: list[np.ndarray], dtype: str) -> np.ndarray:
+    """An operand that is done with, if one is laid out like the result: it is in the cache."""
+    out = empty_like(plan, inputs, dtype)
+    for x in inputs:
+        others = [y for y in inputs if not same_view(x, y)]
+        if _layout(x) == _layout(out) and plan.may_overwrite(x, others):
+            return x
+    return out
+
+
+def _layout(array: np.ndarray) -> Any:
+    buffer = buffer_of(array)
+    return buffer and (array.dtype, array.strides, buffer.source, buffer.memory.size)
+
+
 def stretched(variable: Tensor, value: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """`value` broadcast as Theano does it: only along axes that `variable` declares."""
     axes = zip(variable.broadcastable, value.shape, shape, strict=True)
@@ -208,6 +224,13 @@ def copy(plan: CallPlan, source: np.ndarray, target: np.ndarray | None = None) -
 
 def fill(plan: CallPlan, target: np.ndarray, number: float) -> None:
     copy(plan, np.broadcast_to(np.array(number, target.dtype), target.shape), target)
+
+
+def unwatched(plan: CallPlan, array: np.ndarray) -> np.ndarray:
+    """`array`, which is to be written through cursors. They do not lead to its `finite_flag`."""
+    for flag in finite_flag(array):
+        fill(plan, flag, False)
+    return array
 
 
 def add_to(plan: CallPlan, target: np.ndarray, terms: np.ndarray) -> None:
@@ -306,7 +329,7 @@ def apply_steps(
     if reduction and columns >= 128:
         width *= 4  # independent sums hide the latency of adding
     divisible = (kept[0][0], 1) if kept else (1 if along else columns, 64)
-    share, tasks = cut(divisible[0], task_count(cycles), divisible[1])
+    share, tasks = cut(divisible[0], plan.task_count(cycles), divisible[1])
 
     walks = [Walk(x, tuple(own[number] for _, own in loops)) for number, x in enumerate(arrays)]
     plan.call(

@@ -1,5 +1,6 @@
 """Picking rows by number, writing into part of an array, and joining arrays."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from dlt.kernels.plan import (
     emits,
     finite_flag,
     strides,
-    task_count,
 )
 from dlt.kernels.product_kernels import Matrix
 from dlt.kernels.simd import (
@@ -49,6 +49,9 @@ class Checked(theano.Op):
 
     def make_node(self, indices: Tensor, length: Tensor) -> theano.Apply:
         return theano.Apply(self, [indices, length], [T.tensor("int64", indices.broadcastable)])
+
+    def perform(self, node: theano.Apply, inputs: list[Any], outputs: list[list[Any]]) -> None:
+        outputs[0][0] = np.arange(inputs[1], dtype="int64")[inputs[0]]
 
 
 def checked(indices: Tensor, length: Tensor, labels: bool = False) -> Tensor:
@@ -161,7 +164,7 @@ def _move_rows(plan: CallPlan, action: str, x: np.ndarray, rows: np.ndarray, y: 
     count, length = len(rows), y.size // len(rows)
     indexed, listed = _table(plan, x), _table(plan, y)
     cycles = count * (2 + length / 4)
-    share, tasks = cut(count, task_count(cycles) if action == "take" else 1)  # rows may repeat
+    share, tasks = cut(count, plan.task_count(cycles) if action == "take" else 1)  # rows may repeat
     plan.call(
         (_rows_kernel, action, length > 1 and indexed.column == listed.column == 1),
         tasks,
@@ -196,14 +199,24 @@ def _put(
     return [x]
 
 
+def _is_zero(x: np.ndarray) -> bool:
+    """Whether it is `T.zeros`, to which the gradient of a slice is added."""
+    return not (buffer_of(x) or any(strides(x)) or x.flat[:1].any())
+
+
 @emits(T.IncSubtensor, known=slice(2, None))
 def _write_slice(
     plan: CallPlan, node: theano.Apply, x: np.ndarray, y: np.ndarray, *bounds: np.ndarray
 ) -> list[np.ndarray]:
+    part = sliced(x, node.op, bounds)
+    replaces = node.op.set_instead_of_inc or _is_zero(x)
+    forwards = all(getattr(entry, "step", 1) is None for entry in node.op.idx_list)
+    if replaces and forwards and part.shape == x.shape and x.dtype == y.dtype:
+        return [spread(y, x.shape)]
     if not plan.may_overwrite(x, [y]):
         x = copy(plan, x, empty_like(plan, [y if y.ndim == x.ndim else x], x.dtype, x.shape))
     part = sliced(x, node.op, bounds)
-    if node.op.set_instead_of_inc:
+    if replaces:
         copy(plan, spread(y, part.shape), part)
     else:
         add_to(plan, part, spread(y, part.shape))
@@ -217,12 +230,16 @@ def _join(plan: CallPlan, node: theano.Apply, axis: Any, *parts: np.ndarray) -> 
     axis = int(axis) % parts[0].ndim
     if len({x.shape[:axis] + x.shape[axis + 1 :] for x in parts}) > 1:
         raise Unsupported
+    return [joined(plan, parts, axis, node.outputs[0].dtype)]
+
+
+def joined(plan: CallPlan, parts: Sequence[np.ndarray], axis: int, dtype: Any) -> np.ndarray:
     ends = np.cumsum([x.shape[axis] for x in parts])
     shape = (*parts[0].shape[:axis], ends[-1], *parts[0].shape[axis + 1 :])
-    out = empty_like(plan, list(parts), node.outputs[0].dtype, shape)
+    out = empty_like(plan, list(parts), dtype, shape)
     for part, place in zip(parts, np.split(out, ends[:-1], axis), strict=True):
         copy(plan, part, place)
-    return [out]
+    return out
 
 
 @emits(T.opt.MakeVector)

@@ -79,9 +79,10 @@ def settle(cell: list[Any], insist: bool) -> None:
         return
     if type(cell[0]) is np.ndarray and _is_private(cell):
         cell[0] = moved(cell[0])
+        home: Any = cell[0].base
         if is_float_matrix(cell[0]):
             with np.errstate(all="ignore"):
-                cell[0].base.finite[0] = np.isfinite(cell[0].sum())
+                home.finite[0] = np.isfinite(cell[0].sum())
 
 
 def _is_private(cell: list[Any]) -> bool:

@@ -9,6 +9,7 @@ from dlt.engine.device import Tensor
 from dlt.kernels.formula import copy
 from dlt.kernels.plan import RULES, CallPlan, Unsupported, buffer_of, same_view
 from dlt.kernels.rewrites import KernelGraph
+from dlt.kernels.static import is_worked_out
 
 import theano
 
@@ -38,14 +39,15 @@ def lower(
 
     plan.memo = {}
     define(graph.sources, sources)
-    for position, node in enumerate(graph.nodes):
+    may_yet_fail = len(graph.fallible)
+    for node in graph.nodes:
         inputs = [value_of(variable) for variable in node.inputs]
-        if node.outputs[0] in graph.static:
+        if is_worked_out(node, graph.static):
             define(node.outputs, _evaluate(graph, node, inputs))
         else:
             # A call that fails must leave the shared variables as they were.
-            safe = position >= graph.safe_from
-            number = graph.destinations.get(node.outputs[0], -1) if safe else -1
+            number = -1 if may_yet_fail else graph.destinations.get(node.outputs[0], -1)
+            may_yet_fail -= node in graph.fallible
             plan.destination, plan.operands = targets.get(number), inputs
             plan.label = getattr(node.op, "label", type(node.op).__name__)
             define(node.outputs, RULES[type(node.op)].emit(plan, node, *inputs))

@@ -4,8 +4,10 @@ import time
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from dlt.kernels.assumptions import assume_sizes
 from dlt.kernels.partition import divide
 from dlt.kernels.region import Cell, Runner
+from dlt.kernels.rewrites import open_windows
 
 import theano
 from theano.compile.function_module import FunctionMaker, Supervisor
@@ -30,8 +32,10 @@ class Blueprint:
         mutable = {
             n: place for n, place in self.updates.items() if fgraph.inputs[place] not in kept
         }
-        if twins:
-            fgraph = FunctionGraph(fgraph.inputs, theano.clone(fgraph.outputs, twins))
+        outputs = theano.clone(fgraph.outputs, twins) if twins else fgraph.outputs
+        fgraph = FunctionGraph(fgraph.inputs, outputs)  # a copy, which gets operations of ours
+        assume_sizes(fgraph)
+        open_windows(fgraph)
         mode = mode.excluding(*DONE_ALREADY)
         self.parts = parts = divide(fgraph, mutable, mode)
 
@@ -83,17 +87,14 @@ class Machine:
             for number, place in blueprint.updates.items()
             if parts.outputs[number] is not None
         ]
-        self._direct = self.tail if not (self.head or self._updates) else None
+        self.direct = self.tail if not (self.head or self._updates) else None
         self.calls, self.tail_seconds = 0, 0.0
         self.outputs: list[Cell] = [[None] for _ in parts.outputs]
         self.storage_map: dict[Any, Cell] = {}
 
     def __call__(self, output_subset: Any = None) -> list[Any]:
         """Run as Theano's functions and `scan` expect it."""
-        start = time.perf_counter()
         results = self.run()
-        self.calls += 1
-        self.tail_seconds += time.perf_counter() - start
         padded = results + [None] * (len(self.outputs) - len(results))
         for cell, value in zip(self.outputs, padded, strict=True):
             cell[0] = value
@@ -101,8 +102,13 @@ class Machine:
 
     def run(self) -> Any:
         """Apply the updates, and return the outputs."""
-        if self._direct:
-            return self._direct()
+        start = time.perf_counter()
+        results = self.direct() if self.direct else self._run_parts()
+        self.calls += 1
+        self.tail_seconds += time.perf_counter() - start
+        return results
+
+    def _run_parts(self) -> list[Any]:
         try:
             if self.head:
                 start = time.perf_counter()
@@ -120,7 +126,7 @@ class Machine:
 
     def repeat(self, count: int) -> None:
         """Apply the updates `count` times; without Python, if the kernels do everything."""
-        if self._direct:
-            return self._direct.repeat(count)
+        if self.direct:
+            return self.direct.repeat(count)
         for _ in range(count):
             self.run()

@@ -10,6 +10,8 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from dlt.engine.locks import Guarded, compiling
 from dlt.errors import one_of
 from dlt.kernels.layout import expose, lend
@@ -84,10 +86,39 @@ class _Function(Function, Guarded):
     def __init__(self, *parts: Any, **named: Any) -> None:
         Function.__init__(self, *parts, **named)
         Guarded.__init__(self)
+        self._arguments = [container for container in self.input_storage if container.required]
+        self._is_plain = (
+            getattr(self.fn, "direct", None)
+            and self.output_keys is None
+            and not any(input_.mutable for input_ in self.maker.inputs[: len(self._arguments)])
+            and all(c.implicit for c in self.input_storage[len(self._arguments) :])
+            and not any(refeed for _, refeed, _ in self.defaults)
+        )
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         with self.lock:
-            return _theanos_call(self, *arguments, **named)
+            if named or not (self._is_plain and self._accepts(arguments)):
+                return _theanos_call(self, *arguments, **named)
+            try:  # Theano's bookkeeping would take as long as a small step
+                results = self.fn.run()
+            finally:
+                for container in self._arguments:
+                    container.storage[0] = None
+        single = self.unpack_single and len(results) == 1
+        return None if self.return_none else results[0] if single else results
+
+    def _accepts(self, arguments: Sequence[Any]) -> bool:
+        """Take the arguments in. The kernels check an array's shape for themselves."""
+        try:
+            for container, value in zip(self._arguments, arguments, strict=True):
+                type_ = container.type
+                ready = type(value) is np.ndarray and value.dtype is type_.numpy_dtype
+                if not (ready and value.ndim == type_.ndim):
+                    value = type_.filter(value, container.strict, container.allow_downcast)
+                container.storage[0] = value
+        except Exception:  # Theano will raise it in its own words
+            return False
+        return True
 
 
 copyreg.pickle(_Function, copyreg.dispatch_table[Function])

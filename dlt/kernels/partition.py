@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dlt.engine.device import Tensor
-from dlt.kernels import scan  # noqa: F401  (its rule)
 from dlt.kernels.region import Region
 from dlt.kernels.static import is_array, static_values
 from dlt.kernels.support import has_kernel
+from dlt.kernels.until import Until, is_native_until
 
 import theano
 import theano.tensor as T
@@ -156,8 +156,13 @@ def _build_head(
         if (home := group[1]) is None:
             for node in reversed(groups[group]):
                 if wanted.intersection(node.outputs):
-                    steps.append((node, node.inputs, node.outputs))
-                    wanted.update(node.inputs)
+                    maker, inputs = node, node.inputs
+                    if is_native_until(node, static):
+                        alone = defaultdict(lambda: TAIL, {node: homes[node]})
+                        inputs = _inputs(node.outputs, homes[node], alone, static, [])
+                        maker = Until(inputs, node.outputs, {}, mode)
+                    steps.append((maker, inputs, node.outputs))
+                    wanted.update(inputs)
         elif outputs := [v for node in groups[group] for v in node.outputs if v in wanted]:
             inputs = _inputs(outputs, home, homes, static, [])
             steps.append((Region(inputs, outputs, {}, mode), inputs, outputs))

@@ -20,7 +20,7 @@ import theano
 
 # Costs are rough counts of processor cycles.
 WORTH_SHARING = 16_000  # less work than this is done before another thread has heard of it
-LONG_TASK = 400_000
+LONG_TASK = 1_500_000  # shorter ones would each fetch the same operands
 
 Emitter = Callable[..., Sequence[np.ndarray]]
 Condition = Callable[[theano.Apply, set[Any]], bool]  # on a node and the static values
@@ -40,6 +40,10 @@ RULES: dict[type, Rule] = {}
 
 class Unsupported(Exception):
     """The kernels cannot compute this region for these shapes, so Theano will."""
+
+
+class Surprise(Exception):
+    """A plan stopped at a size that it did not assume. This has the sizes that it met."""
 
 
 def emits(
@@ -67,14 +71,6 @@ def is_contiguous(array: np.ndarray, axis: int) -> bool:
     return array.shape[axis] <= 1 or array.strides[axis] == array.itemsize
 
 
-def task_count(cycles: float) -> int:
-    """How many tasks to cut a call into."""
-    threads = thread_count()
-    if cycles < WORTH_SHARING or threads == 1:
-        return 1
-    return threads * int(min(1 + cycles / LONG_TASK / threads, MOST_TASKS // threads))
-
-
 def cut(length: int, tasks: int, unit: int = 1) -> tuple[int, int]:
     """Each task's share of `length`, a multiple of `unit`, and the number of tasks that leaves.
 
@@ -93,10 +89,11 @@ class Buffer:
         self.address: int = layout["data"][0]
         self.source = source  # it is not the plan's own scratch space
         self.readers = 0  # the uses of its content that are still to come
+        self.version = 0  # how often that content was overwritten
 
 
 class Cursor(Buffer):
-    """A row of an array. In a loop, the calls that use it are pointed at another row each time."""
+    """A view of an array. At run time, the calls that use it are pointed at another place."""
 
     def __init__(self, row: np.ndarray) -> None:
         super().__init__(row, row.__array_interface__, source=True)
@@ -120,7 +117,10 @@ def finite_flag(array: np.ndarray) -> tuple[np.ndarray, ...]:
     A kernel that stores what is not finite clears the flag.
     """
     buffer = buffer_of(array)
-    if not (buffer and is_moved(buffer.memory) and is_float_matrix(buffer.memory)):
+    if (
+        not (buffer and is_moved(buffer.memory) and is_float_matrix(buffer.memory))
+        or array.dtype == bool
+    ):
         return ()
     start, home = as_strided(np.asarray(buffer), [1], [array.itemsize]), buffer.memory.base
     return (as_strided(start.view(bool), [2], [home.size])[1:],)  # type: ignore[union-attr]
@@ -131,6 +131,12 @@ def same_view(a: np.ndarray, b: np.ndarray) -> bool:
     return one == other
 
 
+def _overwritten(array: np.ndarray) -> np.ndarray:
+    if buffer := buffer_of(array):
+        buffer.version += 1
+    return array
+
+
 class PlannedCall(NamedTuple):
     function: int
     tasks: int
@@ -138,15 +144,28 @@ class PlannedCall(NamedTuple):
     label: str  # what it is part of
 
 
+class CallsFrom:
+    """As an argument, the address of the plan's calls from that `number` on."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
 class Loop(NamedTuple):
+    """Calls that need `arrays` throughout, because they see them through cursors."""
+
     calls: range
-    arrays: list[np.ndarray]  # those that it moves along
+    arrays: list[np.ndarray]
+    label: str
 
 
 class CallPlan:
-    """Collects calls."""
+    """Collects calls. `assumed` has values for the first sizes that come at run time."""
 
-    def __init__(self) -> None:
+    def __init__(self, assumed: tuple[int, ...]) -> None:
+        self.assumed, self.assumptions_used = assumed, 0
+        self.alone = False  # whether the calls at hand will all be one thread's
+        self.products: dict[Hashable, np.ndarray] = {}  # those of loops, by their recipes
         self.calls: list[PlannedCall] = []
         self.cycles = 0.0
         self.shared_cycles = 0.0
@@ -166,6 +185,13 @@ class CallPlan:
             Buffer(memory, interface(memory.ctypes.data, shape, dtype, padded), False)
         )
 
+    def task_count(self, cycles: float) -> int:
+        """How many tasks to cut a call into."""
+        threads = thread_count()
+        if cycles < WORTH_SHARING or threads == 1 or self.alone:
+            return 1
+        return threads * int(min(1 + cycles / LONG_TASK / threads, MOST_TASKS // threads))
+
     def in_place(
         self, shape: Sequence[int], in_step: Sequence[np.ndarray], others: Sequence[np.ndarray] = ()
     ) -> np.ndarray | None:
@@ -177,7 +203,8 @@ class CallPlan:
         if target is None or target.shape != tuple(shape) or not self._is_last_read(target):
             return None
         risks = [*others, *(array for array in in_step if not same_view(array, target))]
-        return None if any(buffer_of(array) is buffer_of(target) for array in risks) else target
+        safe = all(buffer_of(array) is not buffer_of(target) for array in risks)
+        return _overwritten(target) if safe else None
 
     def may_overwrite(self, array: np.ndarray, others: Sequence[np.ndarray]) -> bool:
         """Whether this node can change its operand `array` while it reads `others`."""
@@ -188,7 +215,7 @@ class CallPlan:
             target = self.in_place(array.shape, [array])
             return target is not None and buffer_of(target) is buffer
         repeats = np.count_nonzero(strides(array)) < sum(size > 1 for size in array.shape)
-        return not repeats and self._is_last_read(array)
+        return not repeats and self._is_last_read(array) and _overwritten(array) is array
 
     def _is_last_read(self, array: np.ndarray) -> bool:
         buffer = buffer_of(array)

@@ -20,7 +20,6 @@ from dlt.kernels.plan import (
     finite_flag,
     is_contiguous,
     strides,
-    task_count,
 )
 from dlt.kernels.product_kernels import (
     LONG_SUM,
@@ -126,7 +125,8 @@ def tile_shape(m: int, n: int, dtype: Any, across_rows: bool = False) -> tuple[i
     # Going across rows, LLVM loads a whole column of A at once, and needs registers for it.
     tallest = min(10, (5 if across_rows else 6) * REGISTERS // 8 // vectors)
     # A little shorter, if that wastes fewer rows.
-    height = min([tallest, tallest - 1], key=lambda h: math.ceil(m / h) * (h + 0.5))
+    heights = [tallest, tallest - 1, *[4] * (m <= 16 and tallest == 6)]
+    height = min(heights, key=lambda h: math.ceil(m / h) * (h + 0.5))
     return height, vectors * lanes
 
 
@@ -150,7 +150,7 @@ def _emit(
         a, b = b, a.T if a.ndim == 2 else a[:, None]  # a vector of results is always a row
     a, c, *z = np.atleast_2d(a, out, *z)
     a, b = (x if is_contiguous(x, 0) or is_contiguous(x, 1) else copy(plan, x) for x in (a, b))
-    if not _is_halved(a, b):
+    if plan.alone or not _is_halved(a, b):
         _multiply(plan, alpha, a, b, c, *(with_contiguous_rows(plan, x) for x in z), *addend[1:])
         return [out]
 
@@ -172,6 +172,13 @@ def _emit(
 def _is_dotted(a: np.ndarray, b: np.ndarray) -> bool:
     """Transposing B pays once many rows share the cost, or if dot products would be short."""
     return is_contiguous(b, -2) and b.shape[-2] >= 64 and (a.shape[-2] < 256 or b.shape[-1] == 1)
+
+
+def _crowds_the_cache(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether B's rows fall into so few of the cache's sets that a padded copy pays."""
+    return (
+        b.ndim == 2 and b.strides[0] % 1024 == 0 and len(b) * b.strides[0] > 2**19 and len(a) > 48
+    )
 
 
 def _is_halved(a: np.ndarray, b: np.ndarray) -> bool:
@@ -213,7 +220,7 @@ def product_of(plan: CallPlan, a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def matrix(array: np.ndarray) -> Matrix:
-    return Matrix(array, *strides(array)[-2:])
+    return Matrix(array, strides(array)[-2], strides(array)[-1])
 
 
 def _multiply(
@@ -233,14 +240,14 @@ def _multiply(
         a = with_contiguous_rows(plan, a)
         tile = Tile(1, 8, dotted=True) if m == 1 else Tile(REGISTERS // 6, 4, dotted=True)
     else:
-        b = with_contiguous_rows(plan, b)
+        b = copy(plan, b) if _crowds_the_cache(a, b) else with_contiguous_rows(plan, b)
         across_rows = not is_contiguous(a, -1)
         tile = Tile(*tile_shape(m, n, a.dtype, across_rows), across_rows)
 
     cycles = count * (m * depth / 2 + m + depth) * math.ceil(n / vector_length(a.dtype))
     terms, parts = cut(depth, c.shape[-2] // m, SHARE_UNIT)
-    share, stacks = cut(count, task_count(cycles))
-    tasks = task_count(cycles) // parts // stacks
+    share, stacks = cut(count, plan.task_count(cycles))
+    tasks = plan.task_count(cycles) // parts // stacks
     few_rows = m < min(n, 64)
     rows, down = cut(m, 1 if few_rows else tasks, tile.height)
     columns, across = cut(n, tasks if few_rows else 1, SHARE_UNIT if dotted else 128)

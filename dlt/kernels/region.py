@@ -4,6 +4,7 @@ import functools
 import operator
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from dlt.engine.device import Tensor
 from dlt.engine.locks import compiling
 from dlt.kernels.executable import Executable
 from dlt.kernels.layout import Memory, is_moved, moved, settle
-from dlt.kernels.plan import Unsupported
+from dlt.kernels.plan import Surprise, Unsupported
 from dlt.kernels.rewrites import KernelGraph, rewrite
 
 import theano
@@ -20,10 +21,10 @@ import theano
 MOST_PLANS = 4096
 PLAN_BYTES = 2**26  # what the plans of one region may keep, in tables and constants
 IDLE_ARENA_BYTES = 2**28
-WORTH_MOVING = 8  # steps
+WORTH_MOVING = 32  # steps
 
 Cell = list[Any]  # where Theano keeps a variable's value
-_content = operator.itemgetter(0)
+_content, _shape = operator.itemgetter(0), operator.attrgetter("shape")
 
 
 class Region(theano.Op):
@@ -40,7 +41,14 @@ class Region(theano.Op):
         twins = theano.gof.graph.clone_get_equiv(inputs, outputs, False, False, twins)
         self.outputs = [twins[variable] for variable in outputs]
         self.updates, self._mode = updates, mode
-        self.graph: KernelGraph = rewrite(self.inputs, self.outputs, updates)
+        self.graph: KernelGraph = rewrite(self.inputs, self._computed(), updates)
+
+    def _computed(self) -> list[Tensor]:
+        """What the kernels compute, from which `_finished` makes the outputs."""
+        return self.outputs
+
+    def _finished(self, results: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        return results
 
     def __str__(self) -> str:
         return "Kernels"
@@ -64,7 +72,7 @@ class Region(theano.Op):
         outputs = [(cells[variable], computed[variable]) for variable in node.outputs]
 
         def thunk() -> None:
-            for (cell, done), value in zip(outputs, runner(), strict=True):
+            for (cell, done), value in zip(outputs, self._finished(runner()), strict=True):
                 cell[0], done[0] = value, True
 
         vars(thunk).update(lazy=False, runner=runner)
@@ -89,41 +97,53 @@ class Runner:
         self._movable = [cells[place] for place in movable]
         self._executables: dict[tuple, Executable | None] = {}
         self._latest: Executable | None = None
+        self._by_shapes: dict[tuple, Executable] = {}  # those that are ready to run
+        self._assumed: tuple[int, ...] = ()
+        self._steps_unsettled = 0
         self._arena = Memory(0)
 
     def __call__(self) -> Sequence[np.ndarray]:
         """Apply the updates, and return the other outputs."""
-        if (executable := self._latest) and self.seconds is None:
-            fresh = [np.empty(*form) for form in executable.fresh.values()]
-            if self._run_latest(executable, fresh, 1):
-                return fresh
-        return self._run(1)[0]
+        return self._advance(1)[0]
 
     def repeat(self, count: int) -> None:
         """Apply the updates `count` times."""
         while count > 0:
-            self._settle(insist=count >= WORTH_MOVING)
-            if (executable := self._latest) and not executable.fresh:
-                steps = executable.steps_at_once(count)
-                if self._run_latest(executable, [], steps):
-                    count -= steps
-                    continue
-            count -= self._run(count)[1]
+            count -= self._advance(count)[1]
 
-    def _run_latest(self, executable: Executable, fresh: list[np.ndarray], steps: int) -> bool:
-        arrays = (*map(_content, self._cells), *fresh)
-        if not executable.run(arrays, steps):
-            return False
+    def _advance(self, wanted: int) -> tuple[list[np.ndarray], int]:
+        """Take at least one of the `wanted` steps, and say how many it was."""
+        self._steps_unsettled += wanted
+        if self._steps_unsettled >= WORTH_MOVING:
+            self._settle(insist=True)
+            self._steps_unsettled = 0
+        while True:
+            try:
+                return self._run_ready(wanted) or self._run(wanted)
+            except Surprise as surprise:
+                (self._assumed,), self._latest = surprise.args, None
+
+    def _run_ready(self, wanted: int) -> tuple[list[np.ndarray], int] | None:
+        """The quick way, for arrays like some that it has met. Native code checks that they are."""
+        executable, given = self._latest, tuple(map(_content, self._cells))
+        if len(self._by_shapes) > 1:
+            with suppress(AttributeError):
+                executable = self._by_shapes.get((self._assumed, *map(_shape, given)))
+        if not executable or self.seconds is not None:
+            return None
+        fresh = [np.empty(*form) for form in executable.fresh.values()]
+        steps = executable.steps_at_once(wanted) if wanted > 1 else 1
+        if not executable.run((*given, *fresh), steps):
+            return None
         for place in self.region.updates.values():  # another thread may have had one unpadded
-            self._cells[place][0] = arrays[place]
-        return True
+            self._cells[place][0] = given[place]
+        return fresh, steps
 
     def _settle(self, insist: bool = False) -> None:
         for cell in self._movable:
             settle(cell, insist)
 
     def _run(self, wanted: int) -> tuple[list[np.ndarray], int]:
-        """Take at least one of the `wanted` steps, and say how many it was."""
         self._latest = None
         self._settle()
         for place in self.region.updates.values():
@@ -143,32 +163,38 @@ class Runner:
         needed = executable.arena_bytes
         if not needed <= self._arena.size <= max(4 * needed, IDLE_ARENA_BYTES):
             self._arena = Memory(needed)
+            self._by_shapes.clear()
         executable.use_arena(self._arena.address)
         results = {number: np.empty(*form) for number, form in executable.fresh.items()}
         keeps_shapes = results.keys().isdisjoint(self.region.updates)
         steps = executable.steps_at_once(wanted) if keeps_shapes else 1
+        if keeps_shapes:
+            self._latest = self._by_shapes[(self._assumed, *map(_shape, arrays))] = executable
         if self.seconds is None:
             ran = executable.run((*arrays, *results.values()), steps)
         else:
             ran = executable.run_timed((*arrays, *results.values()), self.seconds)
         if not ran:  # the layout is right, so what it writes overlaps another array
             return self._run_on(self._separated(arrays), 1)
-        self._latest = executable if keeps_shapes else None
         written = {number: arrays[place] for number, place in self.region.updates.items()}
         return self._hand_out(written | results), steps
 
     def _executable(self, arrays: list[np.ndarray]) -> Executable | None:
-        key = tuple((a.shape, a.strides, a.dtype.char, type(a), is_moved(a)) for a in arrays)
+        layouts = ((a.shape, a.strides, a.dtype.char, type(a), is_moved(a)) for a in arrays)
+        key = (self._assumed, *layouts)
         known = self._executables
         if key not in known:
             size = sum(plan.bytes for plan in known.values() if plan)
             while known and (len(known) >= MOST_PLANS or size > PLAN_BYTES):
                 size -= getattr(known.pop(next(iter(known))), "bytes", 0)
+                self._by_shapes.clear()
             for variable, array in zip(self.region.inputs, arrays, strict=True):
                 variable.type.filter(array)
             try:
                 with compiling, theano.change_flags(compute_test_value="off"):
-                    known[key] = Executable(self.region.graph, arrays, self.region.updates)
+                    known[key] = Executable(
+                        self.region.graph, arrays, self.region.updates, self._assumed
+                    )
             except Unsupported:
                 known[key] = None
         return known[key]

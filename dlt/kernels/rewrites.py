@@ -12,8 +12,9 @@ from dlt.kernels.indexing import Put, Take
 from dlt.kernels.plan import RULES
 from dlt.kernels.pooled_convolution import fuse_convolution
 from dlt.kernels.product import Product, fold
-from dlt.kernels.static import static_values
+from dlt.kernels.static import is_worked_out, static_values
 from dlt.kernels.views import Merged
+from dlt.kernels.windows import Window, as_window
 
 import theano
 import theano.tensor as T
@@ -29,7 +30,7 @@ class KernelGraph:
     nodes: list[theano.Apply]  # in the order in which they run
     static: set[Tensor]  # what follows from constants and shapes alone
     destinations: dict[Tensor, int]  # results that are best written where that output belongs
-    safe_from: int  # the position from which no node can fail
+    fallible: set[theano.Apply]
     only_indexed: set[int]  # sources of which just some rows are read
     thunks: dict[theano.Apply, Any] = field(default_factory=dict)  # for the static nodes
 
@@ -51,7 +52,7 @@ def rewrite(
     _apply(lambda node: _listed(fuse(node, static, absorbed)), fgraph, static)
 
     order = fgraph.toposort()
-    fallible = {n for n in order if n.outputs[0] not in static and RULES[type(n.op)].may_fail}
+    fallible = {n for n in order if not is_worked_out(n, static) and RULES[type(n.op)].may_fail}
     destinations = _destinations(fgraph.outputs, updates)
     writers = {
         value.owner
@@ -60,18 +61,27 @@ def rewrite(
         and any(client is not value.owner for client, _ in fgraph.inputs[updates[number]].clients)
     }
     nodes = _schedule(order, fallible, writers)
-    safe_from = max((i + 1 for i, node in enumerate(nodes) if node in fallible), default=0)
     only_indexed = {
         number
         for number, source in enumerate(fgraph.inputs)
         if all(
-            node != "output" and (node.outputs[0] in static or isinstance(node.op, Take | Merged))
+            node != "output" and (node.outputs[0] in static or _reads_a_part(node))
             for node, _ in source.clients
         )
     }
     return KernelGraph(
-        fgraph.inputs, fgraph.outputs, nodes, static, destinations, safe_from, only_indexed
+        fgraph.inputs, fgraph.outputs, nodes, static, destinations, fallible, only_indexed
     )
+
+
+def open_windows(fgraph: FunctionGraph, given: Sequence[Tensor] = ()) -> None:
+    """Give kernels to the slices whose bounds come at run time."""
+    static = static_values(fgraph.toposort(), given)
+    _apply(lambda node: as_window(node, static), fgraph, static)
+
+
+def _reads_a_part(node: theano.Apply) -> bool:
+    return isinstance(node.op, Take | Merged) or isinstance(node.op, Window) and not node.op.writes
 
 
 def _listed(variable: Tensor | None) -> list[Tensor] | None:
@@ -110,7 +120,9 @@ def _built_on(value: Tensor) -> Tensor | None:
     node = value.owner
     if node and isinstance(node.op, Product) and len(node.inputs) > 3:
         earlier = node.inputs[3]
-    elif node and isinstance(node.op, Put | T.IncSubtensor):
+    elif node and isinstance(
+        getattr(node.op, "op", node.op), Put | T.IncSubtensor
+    ):  # or its Window
         earlier = node.inputs[0]
     else:
         return None

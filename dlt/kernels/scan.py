@@ -1,33 +1,32 @@
 """`scan` as a loop in the plan. Its step is planned once, over views that move along the arrays."""
 
 import weakref
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 
 from dlt.engine.device import Tensor
-from dlt.kernels.formula import copy, fill
+from dlt.kernels import recall
+from dlt.kernels.cores import thread_count
+from dlt.kernels.cursors import Stepper, side_by_side
+from dlt.kernels.formula import copy, fill, unwatched
 from dlt.kernels.lowering import lower
-from dlt.kernels.plan import (
-    CallPlan,
-    Cursor,
-    Loop,
-    Unsupported,
-    buffer_of,
-    emits,
-    finite_flag,
-    strides,
-)
-from dlt.kernels.rewrites import KernelGraph, rewrite
-from dlt.kernels.simd import Lanes, Pointer, finish, loop
-from dlt.kernels.static import is_array, static_values
+from dlt.kernels.plan import CallPlan, Unsupported, buffer_of, emits, strides
+from dlt.kernels.rewrites import KernelGraph, open_windows, rewrite
+from dlt.kernels.rows import sources_by_row
+from dlt.kernels.static import Known, is_array, static_values
 from dlt.kernels.support import has_kernel
 
 import theano
 import theano.tensor as T
 from theano.scan_module.scan_op import Scan
+
+FEWEST_ROWS = 4  # that repay a thread's pass over the weights
+MOST_ROWS = 256  # with more, each call of a step is long enough to be shared
+CACHED_BYTES = 2**20  # of weights, which every thread then keeps in its own cache
 
 _graphs: weakref.WeakKeyDictionary[Any, dict] = weakref.WeakKeyDictionary()
 
@@ -42,10 +41,12 @@ def _step(op: Scan, known: Sequence[bool]) -> KernelGraph | None:
     if key not in graphs:
         fgraph = theano.gof.FunctionGraph(op.inputs, op.outputs)
         op.mode_instance.optimizer(fgraph)
-        order = fgraph.toposort()
-        static = static_values(order, [fgraph.inputs[place] for place in places])
+        given = [fgraph.inputs[place] for place in places]
+        open_windows(fgraph, given)
+        static = static_values(order := fgraph.toposort(), given)
         fits = all(node.outputs[0] in static or has_kernel(node, static) for node in order)
         fits &= all(map(is_array, fgraph.outputs))
+        fits &= not any(isinstance(node.op, Known) for node in order)  # it may vary with the step
         updates = dict.fromkeys(range(len(op.outputs)))
         graphs[key] = rewrite(fgraph.inputs, fgraph.outputs, updates, places) if fits else None
     return graphs[key]
@@ -55,129 +56,230 @@ def _is_integer(variable: Tensor) -> bool:
     return getattr(variable, "dtype", "") in T.integer_dtypes
 
 
-def _is_native(node: theano.Apply, static: set[Tensor]) -> bool:
+def has_native_step(node: theano.Apply, static: set[Tensor]) -> bool:
     op = node.op
-    in_our_mode = hasattr(op.mode_instance.linker, "blueprint")
-    if op.as_while or op.profile or not in_our_mode:
+    if op.profile or not hasattr(op.mode_instance.linker, "blueprint"):  # it has another mode
         return False
     lengths = [node.inputs[0], *op.outer_nitsot(node)]
     known = [variable in static for variable in op.outer_non_seqs(node)]
     return static.issuperset(lengths) and _step(op, known) is not None
 
 
-def _aim_kernel(
-    task: Lanes,
-    step: Pointer,
-    array: Pointer,
-    first: Lanes,
-    length: Lanes,
-    stride: Lanes,
-    uses: Lanes,
-) -> None:
-    address = array.address() + (first + step[0]) % length * stride
-    table = Pointer.at(uses, "int64")
-    with loop(0, table[0]) as use:
-        Pointer.at(table[1 + 2 * use], "int64")[0] = address + table[2 + 2 * use]
+class Counted(theano.Op):
+    """The `scan` of a node with its rings left as they are, and the number of steps it took."""
+
+    label = "Scan"
+
+    def __init__(self, node: theano.Apply) -> None:
+        self.scan, self._types = node.op, [*(output.type for output in node.outputs), T.lscalar]
+
+    def make_node(self, *inputs: Tensor) -> theano.Apply:
+        return theano.Apply(self, inputs, [type_() for type_ in self._types])
 
 
-def _again_kernel(task: Lanes, step: Pointer, steps: Lanes, back: Lanes) -> None:
-    step[0] = step[0] + 1
-    finish(step[0] < steps, -back)
+@dataclass
+class _Place:
+    """What a step sees of `array`: the row at `first` + step, or without a `first`, all of it."""
+
+    array: np.ndarray
+    first: int | None = None
+
+    def recipe(self, steps: int, order: int) -> Hashable | None:
+        if self.first is None:
+            return "whole", recall.identity(self.array)
+        rows = self.array[self.first : self.first + steps]
+        return recall.identity(rows[::order]) if len(rows) == steps else None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape[self.first is not None :]
 
 
-class _Stepper:
-    """Adds a loop to a plan. The calls between its creation and `close` are repeated."""
+class _Loop:
+    """The arrays of one `scan`, and the calls that take it through its steps."""
 
-    def __init__(self, plan: CallPlan, steps: int) -> None:
-        self._plan, self._steps, self._step = plan, steps, plan.empty((), "int64")
-        fill(plan, self._step, 0)
-        self._start, self._cycles = len(plan.calls), (plan.cycles, plan.shared_cycles)
-        self._arrays: list[np.ndarray] = []
-        self._views: dict[tuple[int, int], np.ndarray] = {}
-
-    def at(self, array: np.ndarray, first: int) -> np.ndarray:
-        """`array[(first + step) % len(array)]`. Views that coincide are one and the same."""
-        key = id(array), first % len(array)
-        if key not in self._views:
-            self._arrays.append(array)
-            self._views[key] = np.asarray(cursor := Cursor(array[0, ...]))
-            self._plan.call(
-                (_aim_kernel,),
-                step=self._step,
-                array=array,
-                first=key[1],
-                length=len(array),
-                stride=array.strides[0],
-                uses=cursor,
-            )
-        return self._views[key]
-
-    def close(self) -> None:
-        plan = self._plan
-        plan.call(
-            (_again_kernel,), step=self._step, steps=self._steps, back=len(plan.calls) - self._start
+    def __init__(
+        self, plan: CallPlan, op: Scan, steps: int, operands: Sequence[np.ndarray]
+    ) -> None:
+        rest = iter(operands)
+        sequences, histories, carried, lengths = (
+            list(islice(rest, n)) for n in (op.n_seqs, op.n_outs, op.n_shared_outs, op.n_nit_sot)
         )
-        plan.loops.append(Loop(range(self._start, len(plan.calls)), self._arrays))
-        plan.cycles += (self._steps - 1) * (plan.cycles - self._cycles[0])
-        plan.shared_cycles += (self._steps - 1) * (plan.shared_cycles - self._cycles[1])
+        fixed = list(rest)
+        graph = _step(op, [buffer_of(array) is None for array in fixed])
+        short = any(len(sequence) < steps for sequence in sequences)
+        if not graph or short or min([steps, *map(len, histories), *map(int, lengths)]) < 1:
+            raise Unsupported
+        self._plan, self._op, self._steps, self._graph = plan, op, steps, graph
+
+        # A history is a ring, whose present step starts out just after its initial values.
+        self.histories = [_own(plan, array, operands) for array in histories]
+        self.carried = [copy(plan, array)[None] for array in carried]
+        states = [_Place(array, 0) for array in self.carried]
+        taps = self._taps(op.tap_array)
+        self._sources = [*(_Place(x, 0) for x in sequences), *taps, *states, *map(_Place, fixed)]
+        written = self._taps([*op.mit_mot_out_slices, *[[0]] * (op.n_outs - op.n_mit_mot)])
+        self._targets = dict(enumerate(written)) | dict(
+            enumerate(states, len(written) + len(lengths))
+        )
+        # The other outputs have no shape until the step is planned.
+        self._lengths = dict(enumerate(map(int, lengths), len(written)))
+        self.collected: dict[int, np.ndarray] = {}
+
+    def _taps(self, lists: Sequence[Sequence[int]]) -> list[_Place]:
+        each = zip(self.histories, self._op.mintaps, lists, strict=False)
+        return [_Place(ring, tap - oldest) for ring, oldest, taps in each for tap in taps]
+
+    def _recipes(self, order: int) -> dict[Tensor, Hashable]:
+        """For the steps taken forwards, or with an `order` of -1, backwards."""
+        rewritten = set(map(id, [*self.histories[: self._op.n_mit_mot], *self.carried]))
+        sources = [
+            None if id(place.array) in rewritten else place.recipe(self._steps, order)
+            for place in self._sources
+        ]
+        return recall.recipes(self._graph, sources)
+
+    def run(self, keeps_products: bool) -> np.ndarray:
+        """Add the calls, and return the number of steps that they take."""
+        plan, known = self._plan, self._plan.products
+        recalled = {v: known[recipe] for v, recipe in self._recipes(-1).items() if recipe in known}
+        self._graph = graph = recall.given(self._graph, list(recalled))
+        self._sources += [_Place(rows[::-1], 0) for rows in recalled.values()]
+        kept = self._recipes(1) if keeps_products else {}
+        self._lengths |= dict.fromkeys(
+            range(len(graph.outputs), len(graph.outputs) + len(kept)), self._steps
+        )
+        self._graph = replace(graph, outputs=[*graph.outputs, *kept])
+
+        used = {variable for node in graph.nodes for variable in node.inputs}
+        for variable, place in zip(graph.sources, self._sources, strict=True):
+            if variable in used and place.first is None and self._steps > 4:
+                place.array = _by_rows(plan, place.array)
+        memo, (rows, by_row) = plan.memo, self._rows_to_share()
+        if rows:
+            parts = min(thread_count(), rows // FEWEST_ROWS)
+            shares = list(pairwise(rows * part // parts for part in range(parts + 1)))
+            for part in side_by_side(plan, parts):
+                taken = self._run_rows(slice(*shares[part]), rows, by_row)
+        else:
+            taken = self._run_rows(slice(None), 0, set())
+        plan.memo, plan.label = memo, "Scan"
+        for number, recipe in enumerate(kept.values(), len(graph.outputs)):
+            known[recipe] = self.collected.pop(number)
+        return taken
+
+    def _rows_to_share(self) -> tuple[int, set[Tensor]]:
+        """If threads can each run the loop on some rows, how many there are and what has them."""
+        found = None if self._op.as_while or self._plan.alone else sources_by_row(self._graph)
+        by_row, whole = found or (set(), set())
+        places = dict(zip(self._graph.sources, self._sources, strict=True))
+        written = {id(place.array) for place in self._targets.values()}
+        counts = {
+            _row_count(place) for place in (*map(places.get, by_row), *self._targets.values())
+        }
+        rows = counts.pop() if found and len(counts) == 1 else 0
+        small = (
+            sum(places[v].array.nbytes for v in whole if places[v].first is None) <= CACHED_BYTES
+        )
+        apart = not any(id(places[v].array) in written for v in whole)
+        return (
+            (rows, by_row)
+            if small and apart and 2 * FEWEST_ROWS <= rows < MOST_ROWS
+            else (0, set())
+        )
+
+    def _run_rows(self, share: slice, rows: int, by_row: set[Tensor]) -> np.ndarray:
+        """The loop for a `share` of the `rows`, or if there are none, for everything."""
+        plan, stepper = self._plan, Stepper(self._plan, self._steps)
+        shares: dict[int, np.ndarray] = {}
+
+        def seen(place: _Place, divided: bool) -> np.ndarray:
+            array = place.array
+            if place.first is not None:
+                array = shares.setdefault(id(array), array[:, share]) if divided else array
+                return stepper.at(array, place.first)
+            if divided and not array.ndim:
+                return np.array(share.stop - share.start, array.dtype)
+            return array[share] if divided else array
+
+        pairs = zip(self._graph.sources, self._sources, strict=True)
+        sources = [seen(place, variable in by_row) for variable, place in pairs]
+        targets = {number: seen(place, rows > 0) for number, place in self._targets.items()}
+        outputs = lower(plan, self._graph, sources, targets)
+        if any(outputs[number].shape != target.shape for number, target in targets.items()):
+            raise Unsupported
+        for number, length in self._lengths.items():
+            value = outputs[number]
+            if number not in self.collected:
+                shape = (rows, *value.shape[1:]) if rows else value.shape
+                self.collected[number] = _history(plan, (length, *shape), value.dtype)
+            copy(plan, value, seen(_Place(self.collected[number], 0), rows > 0))
+        stepper.close((outputs[len(self._op.outputs) - 1],) if self._op.as_while else ())
+        return stepper.step
+
+
+def _row_count(place: Any) -> int:
+    """The rows that a step sees, or for a number that a plan knows, its value."""
+    is_count = place.first is None and not place.shape and not buffer_of(place.array)
+    return int(place.array) if is_count else (*place.shape, 0)[0]
+
+
+def _history(plan: CallPlan, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Its rows are padded like a matrix's, because it often becomes one."""
+    flat = (shape[0] * shape[1], shape[2]) if len(shape) == 3 else shape
+    return plan.empty(flat, dtype).reshape(shape)
+
+
+def _own(plan: CallPlan, array: np.ndarray, operands: Sequence[np.ndarray]) -> np.ndarray:
+    others = list(operands)
+    del others[next(i for i, other in enumerate(others) if other is array)]
+    reusable = array.flags.c_contiguous and plan.may_overwrite(array, others)
+    return unwatched(plan, array) if reusable else copy(plan, array)
+
+
+def _by_rows(plan: CallPlan, array: np.ndarray) -> np.ndarray:
+    """Products are faster on contiguous rows, and all the steps share the cost of a copy."""
+    transposed = array.ndim == 2 and strides(array)[0] == 1 and strides(array)[1] > 1
+    if transposed and (buffer := buffer_of(array := copy(plan, array))):
+        buffer.readers += 1  # or a step might overwrite it
+    return array
+
+
+def _later_scans(variables: Sequence[Tensor]) -> Iterator[theano.Apply]:
+    """Those that read slices of `variables`, as a gradient does."""
+    for node in (
+        node for variable in variables for node, _ in variable.clients if node != "output"
+    ):
+        if isinstance(node.op, Scan):
+            yield node
+        elif isinstance(node.op, T.Subtensor):
+            yield from _later_scans(node.outputs)
+
+
+def _is_native(node: theano.Apply, static: set[Tensor]) -> bool:
+    return not node.op.as_while and has_native_step(node, static)
 
 
 @emits(Scan, applies=_is_native, may_fail=True)
 def _scan(
-    plan: CallPlan, node: theano.Apply, count: np.ndarray, *operands: np.ndarray
+    plan: CallPlan, node: theano.Apply, count: Any, *operands: np.ndarray
 ) -> list[np.ndarray]:
-    op, steps, rest = node.op, int(count), iter(operands)
-    sequences, histories, carried, lengths = (
-        list(islice(rest, n)) for n in (op.n_seqs, op.n_outs, op.n_shared_outs, op.n_nit_sot)
-    )
-    fixed = list(rest)
-    graph = _step(op, [buffer_of(array) is None for array in fixed])
-    short = any(len(sequence) < steps for sequence in sequences)
-    if not graph or short or min([steps, *map(len, histories), *map(int, lengths)]) < 1:
-        raise Unsupported
-
-    def own(array: np.ndarray) -> np.ndarray:
-        others = list(operands)
-        del others[next(i for i, other in enumerate(others) if other is array)]
-        reusable = (
-            array.flags.c_contiguous
-            and not finite_flag(array)
-            and plan.may_overwrite(array, others)
-        )
-        return array if reusable else copy(plan, array)
-
-    # A history is a ring, whose present step starts out just after its initial values.
-    histories = list(map(own, histories))
-    carried = [copy(plan, array)[None] for array in carried]
-    fixed = [copy(plan, x) if _is_transposed(x) and steps > 4 else x for x in fixed]
-    nows = [-tap for tap in op.mintaps]
-    memo, stepper = plan.memo, _Stepper(plan, steps)
-
-    def taps(lists: Sequence[Sequence[int]]) -> Iterator[np.ndarray]:
-        for history, now, offsets in zip(histories, nows, lists, strict=False):
-            yield from (stepper.at(history, now + offset) for offset in offsets)
-
-    states = [stepper.at(array, 0) for array in carried]
-    inputs = [*(stepper.at(x, 0) for x in sequences), *taps(op.tap_array), *states, *fixed]
-    written = list(taps([*op.mit_mot_out_slices, *[[0]] * (op.n_outs - op.n_mit_mot)]))
-    targets = dict(enumerate(written)) | dict(enumerate(states, len(written) + len(lengths)))
-    outputs = lower(plan, graph, inputs, targets)
-    if any(outputs[number].shape != target.shape for number, target in targets.items()):
-        raise Unsupported
-    for length, value in zip(lengths, outputs[len(written) :], strict=False):
-        histories.append(plan.empty((int(length), *value.shape), value.dtype))
-        copy(plan, value, stepper.at(histories[-1], 0))
-    stepper.close()
-    plan.memo, plan.label = memo, "Scan"
-
-    for number in range(op.n_mit_mot, len(histories)):
-        histories[number] = _unwound(plan, histories[number], nows[number] + steps)
-    return [*histories, *(array[0, ...] for array in carried)]
+    op, steps = node.op, int(count)
+    loop = _Loop(plan, op, steps, operands)
+    loop.run(keeps_products=any(later.op.n_mit_mot for later in _later_scans(node.outputs)))
+    rings = [*loop.histories, *loop.collected.values()]
+    for number in range(op.n_mit_mot, len(rings)):
+        rings[number] = _unwound(plan, rings[number], steps - op.mintaps[number])
+    return [*rings, *(array[0, ...] for array in loop.carried)]
 
 
-def _is_transposed(array: np.ndarray) -> bool:
-    """Products are faster on contiguous rows, and all the steps share the cost of a copy."""
-    return array.ndim == 2 and strides(array)[0] == 1 and strides(array)[1] > 1
+@emits(Counted, may_fail=True)
+def _counted(
+    plan: CallPlan, node: theano.Apply, count: Any, *operands: np.ndarray
+) -> list[np.ndarray]:
+    loop = _Loop(plan, node.op.scan, int(count), operands)
+    taken = loop.run(keeps_products=False)
+    return [*loop.histories, *loop.collected.values(), *(x[0, ...] for x in loop.carried), taken]
 
 
 def _unwound(plan: CallPlan, ring: np.ndarray, filled: int) -> np.ndarray:

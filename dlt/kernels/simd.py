@@ -384,7 +384,9 @@ def each_vector(start: Any, stop: Lanes, width: int) -> Iterator[tuple[Lanes, La
 
 def is_finite(numbers: Lanes) -> Lanes:
     """Whether all lanes are."""
-    return (numbers * 0).differs(0).count().equals(0)
+    flags = (numbers * 0).differs(0)
+    bits = builder().bitcast(flags.value, ir.IntType(flags.width))
+    return Lanes(builder().icmp_unsigned("==", bits, bits.type(0)), bool)
 
 
 def clear_unless_finite(flags: Sequence[Pointer], numbers: Lanes) -> None:

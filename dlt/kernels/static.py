@@ -21,12 +21,30 @@ def is_array(variable: Any) -> bool:
     return type(variable.type) is T.TensorType and variable.dtype in DTYPES
 
 
+class Known(theano.Op):
+    """A whole number that comes at run time, and that is static from here on."""
+
+    __props__ = ()
+    label = "checking sizes"
+
+    def make_node(self, number: Any) -> theano.Apply:
+        return theano.Apply(self, [number], [number.type()])
+
+    def perform(self, node: theano.Apply, inputs: list[Any], outputs: list[list[Any]]) -> None:
+        outputs[0][0] = inputs[0].copy()
+
+
+def is_worked_out(node: theano.Apply, static: set[Any]) -> bool:
+    """Whether a plan works `node` out as it is drawn up."""
+    return node.outputs[0] in static and not isinstance(node.op, Known)
+
+
 def static_values(nodes: Iterable[theano.Apply], given: Iterable[Any] = ()) -> set[Any]:
     """What is known once the shapes and `given` are. `nodes` are in topological order."""
     static = set(given)
     for node in nodes:
         static.update(v for v in node.inputs if isinstance(v, theano.Constant))
-        if type(node.op) in (Shape, Shape_i):
+        if type(node.op) in (Shape, Shape_i, Known):
             known = is_array(node.inputs[0])
         else:
             known = isinstance(node.op, SHAPE_ARITHMETIC) and static.issuperset(node.inputs)

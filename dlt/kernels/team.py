@@ -33,6 +33,7 @@ from dlt.kernels.simd import (
 )
 
 MOST_TASKS = 64
+JUMPS = 2**32
 SPINS_BEFORE_YIELDING = 200
 SPINS_BEFORE_SLEEPING = 5000  # about a millisecond
 
@@ -49,7 +50,7 @@ class Call(NamedTuple):
     """A row in the list of calls.
 
     A call of one task may return a number. If positive, it stops the run and is its result.
-    If negative, it goes back by that many calls.
+    If it comes from `jump`, the run goes on at another call.
     """
 
     function: Any
@@ -65,6 +66,11 @@ class Order(NamedTuple):
     repeats: Any
     threads: Any
     board: Any  # an address
+
+
+def jump(calls: Lanes) -> Lanes:
+    """What a call returns to move on by that many `calls`, or back."""
+    return calls - JUMPS
 
 
 def _read(at: Pointer) -> Lanes:
@@ -109,6 +115,7 @@ def _take_tasks(board: Pointer, ticket: Lanes, thread: Lanes, threads: Lanes) ->
 
 def lead(calls: Pointer, order: Order) -> None:
     """Carry out `order`, as part of a kernel."""
+    order = Order(*map(word, order))
     board = Pointer.at(order.board, "int64")
     with loop(0, order.repeats):
         place = Register(order.first)
@@ -127,7 +134,7 @@ def lead(calls: Pointer, order: Order) -> None:
                 with as_long_as(lambda: _read(board + FINISHED) < tasks):
                     _wait(spins)
             finish(result.get() > 0, result.get())
-            place.set(place.get() + where(result.get() < 0, result.get(), 1))
+            place.set(place.get() + where(result.get() < 0, result.get() + JUMPS, 1))
 
 
 def _follow(thread: Lanes, board: Pointer, threads: Lanes) -> None:

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from dlt.kernels.formula import copy
-from dlt.kernels.plan import CallPlan, Unsupported, cut, emits, task_count
+from dlt.kernels.plan import CallPlan, Unsupported, cut, emits
 from dlt.kernels.simd import (
     Lanes,
     Pointer,
@@ -93,7 +93,7 @@ def _emit(
     if not (state.flags.c_contiguous and plan.may_overwrite(state, [])):
         state = copy(plan, state)
     out, streams = plan.empty(shape.tolist(), numbers.dtype, padded=False), min(size, len(state))
-    share, tasks = cut(streams, task_count(size / 2), 32)
+    share, tasks = cut(streams, plan.task_count(size / 2), 32)
     plan.call(
         (_uniform_kernel,),
         tasks,

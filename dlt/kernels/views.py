@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from dlt.engine.device import Tensor
-from dlt.kernels.formula import packed
+from dlt.kernels.formula import copy, packed
 from dlt.kernels.plan import CallPlan, Unsupported, emits
 
 import theano
@@ -157,11 +157,21 @@ def reshaped(plan: CallPlan, x: np.ndarray, shape: Sequence[int]) -> np.ndarray:
             steps.append(x.itemsize)
             continue
         if runs[0][0] % size:
-            return packed(plan, x).reshape(shape)
+            return _copied(plan, x, shape)
         runs[0][0] //= size
         steps.append(runs[0][0] * runs[0][1])
         runs = runs[runs[0][0] == 1 :]
     return as_strided(x, shape, steps)
+
+
+def _copied(plan: CallPlan, x: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """A matrix's contiguous columns stay so, because a copy that transposes is slow."""
+    if len(shape) == 2 and shape[0] == len(x) > 1 and x.strides[0] == x.itemsize:
+        return _copied(plan, np.moveaxis(x, 0, -1), shape[::-1]).T
+    if len(shape) == 2 and shape[1] == x.shape[-1]:
+        copy(plan, x, (out := plan.empty(shape, x.dtype)).reshape(x.shape))
+        return out
+    return packed(plan, x).reshape(shape)
 
 
 @emits(T.Reshape, known=slice(1, None))

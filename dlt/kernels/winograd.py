@@ -15,7 +15,7 @@ import numpy as np
 
 from dlt.kernels.formula import packed, sum_rows, with_contiguous_rows
 from dlt.kernels.layout import LINE_BYTES
-from dlt.kernels.plan import CallPlan, cut, strides, task_count
+from dlt.kernels.plan import CallPlan, cut, strides
 from dlt.kernels.product import matrix, product_of, tile_shape
 from dlt.kernels.product_kernels import Matrix, Size, Tile, plainly, tiled_product
 from dlt.kernels.simd import (
@@ -212,7 +212,7 @@ def _call(
     """With `parts`, for the gradient of the filters."""
     n_in, n_out, blocks, dtype = images.shape[3], maps.shape[3], _blocks(maps.start), taps.dtype
     cycles = math.prod(blocks) * PLANES * (n_in + 8) * math.ceil(n_out / vector_length(dtype)) / 2
-    share, tasks = cut(math.prod(blocks), parts or min(task_count(cycles), MOST_PARTS))
+    share, tasks = cut(math.prod(blocks), parts or min(plan.task_count(cycles), MOST_PARTS))
     height, width = tile_shape(n_in if parts else STRIP, n_out, dtype, parts > 0)
     plan.call(
         (_winograd_kernel, parts > 0, Tile(min(height, 8), width, across_rows=parts > 0)),

@@ -128,6 +128,20 @@ def test_winograds_method_keeps_infinity(on_kernels, rng, spoilt):
     np.testing.assert_equal(function(*case), [maps, *gradients(case[2])])
 
 
+@pytest.mark.parametrize("width", [2, 16])
+def test_groups(on_kernels, small, width):
+    x, W, g = (T.ftensor4() for _ in range(3))
+    y = T.nnet.conv2d(x, W, border_mode=1, num_groups=3)
+    function = on_kernels([x, W, g], [y, *T.grad(None, [x, W], known_grads={y: g})])
+    case = small((2, 3 * width, 5, 6)), small((6 * width, width, 3, 3)), small((2, 6 * width, 5, 6))
+    groups = []
+    for images, filters, upstream in zip(*map(np.split, case, [3] * 3, [1, 0, 1]), strict=True):
+        maps, gradients = convolved(images, filters, [(1, 1)] * 2, (1, 1), (1, 1))
+        groups.append([maps, *gradients(upstream)])
+    wanted = list(map(np.concatenate, zip(*groups, strict=True), [1, 1, 0]))
+    np.testing.assert_equal(function(*case), wanted)
+
+
 def test_transposed_convolution(on_kernels, small):
     y, W = T.ftensor4(), T.ftensor4()
     x = T.nnet.conv2d_transpose(y, W, (None, 4, 10, 10), border_mode=1, input_dilation=(2, 2))

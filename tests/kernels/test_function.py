@@ -17,6 +17,7 @@ from dlt.kernels.function import KernelFunction
 
 import theano
 import theano.tensor as T
+from theano.sandbox.multinomial import MultinomialFromUniform
 
 
 def test_all_updates_see_the_old_values(on_kernels, variable):
@@ -38,6 +39,30 @@ def some_rows(a):
     return T.argmax(a, 1) - 8
 
 
+def some_index(a):
+    return T.argmax(a[0]) - 4
+
+
+def recurrence(a, b, until=False):
+    def step(row, h):
+        new = T.tanh(T.dot(h, b) / 4 + row)
+        return (new, theano.scan_module.until(row[0] > 0.5)) if until else new
+
+    steps = a.shape[0] if until else T.argmax(a[:3, 0]) + 1
+    with theano.change_flags(cxx=""):
+        return theano.scan(step, a, T.unbroadcast(a, 0, 1), n_steps=steps)[0][-1]
+
+
+def drawn(a, b):
+    uniform = T.nnet.sigmoid(T.concatenate([b[0], b[1]])) * np.float32(0.99)
+    return MultinomialFromUniform("float32")(T.nnet.softmax(a), uniform, 2)
+
+
+def grouped(a, b):
+    images, filters = T.stack([a, b])[None, ...], b[:6, :3].reshape((2, 1, 3, 3))
+    return T.nnet.conv2d(images, filters, border_mode="half", num_groups=2)[0].sum(0) / 8
+
+
 FORMS = [
     lambda a, b: a.T,
     lambda a, b: a[::-1] + b.mean(0),
@@ -55,6 +80,13 @@ FORMS = [
     lambda a, b: T.batched_dot(T.stack([a, b.T]), T.stack([b, a]) / 16).sum(0),
     lambda a, b: T.batched_dot(T.stack([a, b]), a[:2])[1] / 16 + b,
     lambda a, b: T.nnet.conv2d(as_image(a), as_image(b[:3, :3]), border_mode="half")[0, 0] / 4,
+    lambda a, b: b + a[some_index(b) : some_index(b) + 3, :].sum(0) - a[:, some_index(a)],
+    lambda a, b: T.inc_subtensor(a[:, some_index(b) :], b[:, some_index(b) :]),
+    lambda a, b: T.set_subtensor(a[some_index(b)], b[some_index(a)]),
+    recurrence,
+    lambda a, b: recurrence(a, b, until=True),
+    drawn,
+    grouped,
     lambda a, b: T.sort(a, 0) + b,  # which has no kernel
 ]
 

@@ -107,7 +107,31 @@ def test_the_tutorials_loop_over_slices_needs_no_plan_for_each(plans, rng):
     step = theano.function([index], x.shape[0], updates={total: total + x.mean(0)}, givens=givens)
     assert [step(number) for number in range(10)] == [5] * 10
     np.testing.assert_allclose(total.get_value(), data.sum(0) / 5, 1e-6)
-    assert len(plans) == 2  # the bounds, and the rest
+    assert len(plans) == 2  # as far as the slice's length, and the whole
+    assert places(step, 0) == ["kernels"]
+
+
+def test_slices_with_any_bounds_at_run_time(on_kernels, rng):
+    x, a, b = T.ftensor3(), T.lscalar(), T.iscalar()
+    outputs = [x[a:b], x[1:, b:, :a], T.inc_subtensor(x[:, a:b], 1), T.grad(x[a:b].sum(), x)]
+    function, values = on_kernels([x, a, b], outputs), rng.random((5, 4, 3), "float32")
+    for i, j in rng.integers(-7, 8, (40, 2)).tolist():
+        added, picked = values.copy(), np.zeros_like(values)
+        added[:, i:j] += 1
+        picked[i:j] = 1
+        wanted = [values[i:j], values[1:, j:, :i], added, picked]
+        np.testing.assert_equal(function(values, i, j), wanted)
+
+
+def test_a_ring_buffer_is_written_in_place_and_its_index_checked(on_kernels):
+    ring, place, row = theano.shared(ones(500, 40)), theano.shared(497), T.fvector()
+    updates = [(ring, T.set_subtensor(ring[place], row)), (place, place + 1)]
+    push = on_kernels([row], [ring[place - 1, 0]], updates)
+    assert [push(ones(40) * n)[0] for n in (2, 3, 4)] == [1, 2, 3]
+    with pytest.raises(IndexError):
+        push(ones(40))
+    assert ring.get_value()[-4:, 9].tolist() == [1, 2, 3, 4] and place.get_value() == 500
+    assert push.fn.tail._arena.size < 5000
 
 
 def test_a_hundred_lengths_are_each_planned_once(plans):

@@ -42,6 +42,24 @@ def taps(x, W, mode):
     return h[-2:] + sums.mean()
 
 
+def gru(x, W, mode):
+    def step(x_t, h):
+        gate = T.nnet.sigmoid(x_t + T.dot(h, W))
+        return gate * h + (1 - gate) * T.tanh(T.dot(x_t, W) + T.dot(gate * h, W.T))
+
+    return theano.scan(step, x, x[-1] / 2, mode=mode)[0]
+
+
+def rows_that_meet(x, W, mode):
+    step = lambda x_t, h: T.tanh(x_t + T.dot(h - h.mean(0), W)) / h.shape[0].astype(h.dtype)  # noqa: E731
+    return theano.scan(step, x, x[0] / 2, mode=mode)[0]
+
+
+def indexed_by_step(x, W, mode):
+    step = lambda t, h: T.tanh(x[t] + T.dot(h, W))  # noqa: E731
+    return theano.scan(step, T.arange(x.shape[0]), x[0] / 2, mode=mode)[0]
+
+
 def nested(x, W, mode):
     def rows(x_t, total):
         inner, _ = theano.scan(lambda row, h: T.tanh(row + T.dot(h, W)), x_t, total, mode=mode)
@@ -50,7 +68,9 @@ def nested(x, W, mode):
     return theano.scan(rows, x, x[0, 0], mode=mode)[0]
 
 
-@pytest.mark.parametrize("build", [lstm, last_state_only, taps, nested])
+@pytest.mark.parametrize(
+    "build", [lstm, last_state_only, taps, gru, rows_that_meet, indexed_by_step, nested]
+)
 def test_recurrences_and_their_gradients(on_kernels, rng, build):
     x, W = T.ftensor3(), T.fmatrix()
 
@@ -60,7 +80,7 @@ def test_recurrences_and_their_gradients(on_kernels, rng, build):
 
     ours = on_kernels([x, W], outputs(None))
     theirs = theano.function([x, W], outputs(PLAIN), mode=PLAIN)
-    for steps, rows, width in [(4, 3, 5), (7, 2, 20), (5, 3, 5)]:
+    for steps, rows, width in [(4, 3, 5), (7, 11, 11), (5, 3, 5)]:
         shapes = (steps, rows, width), (width, width)
         case = [rng.standard_normal(shape, "float32") / 2 for shape in shapes]
         for got, wanted in zip(ours(*case), theirs(*case), strict=True):
@@ -83,9 +103,33 @@ def test_random_numbers_and_updates_inside_the_loop(on_kernels):
         np.testing.assert_allclose(got, wanted, 1e-6)
 
 
-def test_a_loop_with_until_has_theano_call_the_kernels_for_each_step():
-    limit = T.fscalar()
-    step = lambda n: (2 * n, theano.scan_module.until(2 * n > limit))  # noqa: E731
-    powers = theano.function([limit], theano.scan(step, None, T.ones(()), n_steps=99)[0])
-    assert powers(10).tolist() == [2, 4, 8, 16]
-    assert "Theano Python" in str(dlt.explain(powers))
+@pytest.mark.parametrize("kept", [slice(None), -1, slice(-3, None)])
+def test_until(rng, kept):
+    x, limit = T.fmatrix(), T.fscalar()
+
+    def build(mode):
+        def step(x_t, h):
+            return [h + abs(x_t), h.sum()], theano.scan_module.until(h.sum() > limit)
+
+        (h, sums), _ = theano.scan(step, x, [x[0] / 2, None], mode=mode)
+        gradients = [T.grad(h[-1].sum(), x)] * (kept == slice(None))
+        return theano.function([x, limit], [h[kept], sums[kept], *gradients], mode)
+
+    ours, theirs, values = build(None), build(PLAIN), rng.standard_normal((9, 3), "float32")
+    for bound in (10, -99, 5, 12 if kept == slice(None) else 99):  # Theano has no gradient for 99
+        for got, wanted in zip(ours(values, bound), theirs(values, bound), strict=True):
+            assert got.shape == wanted.shape
+            np.testing.assert_allclose(got, wanted, 1e-5)
+    assert ("kernels", "Scan with until") in [(p.place, p.what) for p in dlt.explain(ours).parts]
+
+
+def test_a_number_of_steps_that_comes_at_run_time(on_kernels):
+    x, calls, n = T.fvector(), theano.shared(0), T.iscalar()
+    powers, _ = theano.scan(lambda p: p * x, None, T.ones_like(x), n_steps=n + calls // 1000)
+    function = on_kernels([x, n], [powers, T.grad(powers[-1].sum(), x)], [(calls, calls + 1)])
+    for steps in [3, 1, 5] * 4:
+        got, gradient = function(np.float32([2, 3]), steps)
+        assert got.tolist() == [[2**k, 3**k] for k in range(1, steps + 1)]
+        assert gradient.tolist() == [steps * 2 ** (steps - 1), steps * 3 ** (steps - 1)]
+    assert calls.get_value() == 12
+    assert len(function.fn.tail._executables) < 12  # not one for each value of `calls`
