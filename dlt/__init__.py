@@ -17,6 +17,7 @@ _NAMES = {
     "data.loading": ["load_dataset", "load_test_split"],
     "data.text.loading": ["load_tagged", "load_test_texts", "load_texts", "with_commonest_words"],
     "data.masks.loading": ["load_masks", "load_test_masks"],
+    "data.music": ["load_music", "read_midi", "write_midi"],
     "data.schema": ["Schema"],
     "losses": [
         "cross_entropy",
@@ -42,11 +43,13 @@ _NAMES = {
     "models.lstm": ["LSTMClassifier"],
     "models.slu": ["ElmanTagger"],
     "models.unet": ["UNet"],
+    "models.rnnrbm": ["RNNRBM"],
+    "models.hmc": ["HMC"],
     "objective": ["Objective"],
     "training.history": ["History"],
     "training.loop": ["Status", "train"],
     "training.scoring": ["balanced_weights", "evaluate", "measure"],
-    "training.schedules": ["Plateau", "cosine"],
+    "training.schedules": ["Plateau", "cooled", "cosine"],
     "training.augmentation": ["shifted"],
     "training.crops": ["cropped"],
     "explanation": ["explain"],
@@ -72,6 +75,9 @@ if TYPE_CHECKING:  # the same names, for editors and mypy
     from dlt.data.masks.loading import load_masks as load_masks
     from dlt.data.masks.loading import load_test_masks as load_test_masks
     from dlt.data.mnist import load_mnist as load_mnist
+    from dlt.data.music import load_music as load_music
+    from dlt.data.music import read_midi as read_midi
+    from dlt.data.music import write_midi as write_midi
     from dlt.data.schema import Schema as Schema
     from dlt.data.sequences import Sequences as Sequences
     from dlt.data.split import Split as Split
@@ -99,6 +105,7 @@ if TYPE_CHECKING:  # the same names, for editors and mypy
     from dlt.models.ca import ContractiveAutoencoder as ContractiveAutoencoder
     from dlt.models.da import DenoisingAutoencoder as DenoisingAutoencoder
     from dlt.models.dbn import DBN as DBN
+    from dlt.models.hmc import HMC as HMC
     from dlt.models.lenet import LeNet as LeNet
     from dlt.models.logreg import LogisticRegression as LogisticRegression
     from dlt.models.lstm import LSTMClassifier as LSTMClassifier
@@ -106,6 +113,7 @@ if TYPE_CHECKING:  # the same names, for editors and mypy
     from dlt.models.rbm import RBM as RBM
     from dlt.models.regression import LinearRegression as LinearRegression
     from dlt.models.regression import MLPRegression as MLPRegression
+    from dlt.models.rnnrbm import RNNRBM as RNNRBM
     from dlt.models.sda import SdA as SdA
     from dlt.models.slu import ElmanTagger as ElmanTagger
     from dlt.models.unet import UNet as UNet
@@ -122,6 +130,7 @@ if TYPE_CHECKING:  # the same names, for editors and mypy
     from dlt.training.loop import Status as Status
     from dlt.training.loop import train as train
     from dlt.training.schedules import Plateau as Plateau
+    from dlt.training.schedules import cooled as cooled
     from dlt.training.schedules import cosine as cosine
     from dlt.training.scoring import balanced_weights as balanced_weights
     from dlt.training.scoring import evaluate as evaluate

@@ -18,7 +18,7 @@ from dlt.training.augmentation import shifted
 from dlt.training.checks import check_splits
 from dlt.training.history import History
 from dlt.training.loop import train
-from dlt.training.schedules import Plateau, cosine
+from dlt.training.schedules import Plateau, cooled, cosine
 from dlt.training.scoring import choose_metric
 from dlt.training.settings import check_settings
 from dlt.training.state import LoopState, set_values
@@ -165,6 +165,9 @@ def _loop_settings(s: Settings, data: Dataset) -> Settings:
     if s["schedule"] is not None:
         one_of("the schedule", s["schedule"], ["cosine"])
         loop["learning_rate"] = cosine(s["learning_rate"], s["epochs"])
+    if s.get("cooling_epochs"):
+        loop["learning_rate"] = cooled(loop["learning_rate"], s["epochs"], s["cooling_epochs"])
+        loop["epochs"] += s["cooling_epochs"]
     if s.get("plateau") is not None:
         loop["plateau"] = Plateau(s["plateau"])
     if s.get("shift") is not None:

@@ -28,6 +28,7 @@ class Objective:
     prediction: what a `Metric` compares with the labels.
     metric:     a `Metric` to validate on in place of the score.
     segment:    gives the `prediction` for a whole picture, so that one in tiles counts as one.
+    log_likelihood: an estimate of it, for `dlt.measure` to report where there are no labels.
     expects:    the data that the graph can work on, so that any other is refused.
     projections: for some parameters, a function that puts each of their rows back where it is
                 allowed to be, after every update. A row that is there already must stay.
@@ -44,13 +45,14 @@ class Objective:
     prediction: Tensor | None = None
     metric: Metric | None = None
     segment: Callable | None = None
+    log_likelihood: Tensor | None = None
     expects: Expectations | None = None
     projections: Mapping[Shared, Callable[[Tensor], Tensor]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not isinstance(self.inputs, Sequence) or not self.inputs:
             raise DltError(f"an objective's inputs are a list such as [x, y], not {self.inputs!r}")
-        for name in ("cost", "score", "logged", "loss"):
+        for name in ("cost", "score", "logged", "loss", "log_likelihood"):
             value = getattr(self, name)
             scalar = isinstance(value, theano.Variable) and value.ndim == 0
             if not scalar and (value is not None or name == "cost"):

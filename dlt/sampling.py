@@ -17,11 +17,20 @@ class Sampler:
     def __init__(self, seed: int) -> None:
         self._seeds = np.random.RandomState(seed)
 
-    def bernoulli(self, p: Tensor) -> Tensor:
-        """Ones with probability `p`, else zeros, in the shape of `p`."""
+    def uniform(self, like: Tensor) -> Tensor:
+        """Numbers between 0 and 1, in the shape of `like`."""
         # Seeded by NumPy, because MRG_RandomStreams takes seconds to space its streams out.
         state = shared(self._seeds.randint(1, M2, (STREAMS, 6), dtype="int32"), "random state")
         state.default_update, uniform = mrg_uniform.new(
-            state, p.ndim, theano.config.floatX, p.shape
+            state, like.ndim, theano.config.floatX, like.shape
         )
-        return T.cast(uniform < p, theano.config.floatX)
+        return uniform
+
+    def bernoulli(self, p: Tensor) -> Tensor:
+        """Ones with probability `p`, else zeros, in the shape of `p`."""
+        return T.cast(self.uniform(p) < p, theano.config.floatX)
+
+    def normal(self, like: Tensor) -> Tensor:
+        """Standard Gaussian numbers in the shape and type of `like` (Box and Muller, 1958)."""
+        radius, angle = T.sqrt(-2 * T.log(self.uniform(like))), 2 * np.pi * self.uniform(like)
+        return T.cast(radius * T.cos(angle), like.dtype)

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from dlt.chapters.chapter import CHAPTERS, Chapter
 
-for records in ("mnist", "text", "segmentation"):  # in the order that `dlt train --help` shows
+for records in ("mnist", "text", "music", "segmentation"):  # in the order of `dlt train --help`
     import_module(f"{__name__}.{records}")
 
 __all__ = ["CHAPTERS", "Chapter"]

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from dlt.chapters.chapter import ANY, SUPERVISED, Plan, Settings, chapter, classification, option
+from dlt.chapters.chapter import ANY, SUPERVISED, Plan, Settings, chapter, classification, only
 from dlt.errors import DltError
 
 if TYPE_CHECKING:
@@ -79,8 +79,8 @@ def lenet(s: Settings, data: "Dataset") -> Plan:
 def da(s: Settings, data: "Dataset") -> Plan:
     from dlt.models.da import DenoisingAutoencoder
 
-    model = DenoisingAutoencoder(data.n_features, _only("hidden", s), s["seed"])
-    return Plan(model, model.objective(_only("corruption", s)))
+    model = DenoisingAutoencoder(data.n_features, only("hidden", s), s["seed"])
+    return Plan(model, model.objective(only("corruption", s)))
 
 
 @chapter(
@@ -95,7 +95,7 @@ def da(s: Settings, data: "Dataset") -> Plan:
 def ca(s: Settings, data: "Dataset") -> Plan:
     from dlt.models.ca import ContractiveAutoencoder
 
-    model = ContractiveAutoencoder(data.n_features, _only("hidden", s), s["seed"])
+    model = ContractiveAutoencoder(data.n_features, only("hidden", s), s["seed"])
     return Plan(model, model.objective(s["contraction"]))
 
 
@@ -121,7 +121,7 @@ def sda(s: Settings, data: "Dataset") -> Plan:
     "rbm", "restricted Boltzmann machine",
     ANY | SHIFTS | dict(
         hidden=[500], gibbs_steps=15, persistent=True, seed=123,
-        learning_rate=0.1, batch_size=20, epochs=15,
+        learning_rate=0.1, batch_size=20, epochs=15, cooling_epochs=5,
     ),
     (*OF_COPIES, "samples"),
     supervised=False,
@@ -130,7 +130,7 @@ def sda(s: Settings, data: "Dataset") -> Plan:
 def rbm(s: Settings, data: "Dataset") -> Plan:
     from dlt.models.rbm import RBM
 
-    model = RBM(data.n_features, _only("hidden", s), s["seed"])
+    model = RBM(data.n_features, only("hidden", s), s["seed"])
     chains = min(s["batch_size"], len(data.train)) if s["persistent"] else 0
     return Plan(model, model.objective(s["gibbs_steps"], chains))
 
@@ -172,11 +172,3 @@ def _standardiser(data: "Dataset") -> Any:
     std = np.sqrt(sum(np.sum((block - mean) ** 2, axis=0) for block in blocks(x)) / len(x))
     varies = sum(np.any(block % 1, axis=0) for block in blocks(x)) * (std > 1e-6 * np.abs(mean))
     return Standardise(np.where(varies, mean, 0), np.where(varies, std, 1))
-
-
-def _only(name: str, s: Settings) -> Any:
-    import numpy as np
-
-    if np.size(s[name]) != 1:
-        raise DltError(f"this chapter has one layer, so {option(name)} takes one value")
-    return np.ravel(s[name]).item()

@@ -15,6 +15,7 @@ ADAMS_LIMIT = 0.01  # a greater learning rate is meant for SGD
 # Whoever gives one of these has taken over from the settings for few rows.
 TUNING = {"optimizer", "learning_rate", "batch_size", "patience"}
 TUNING |= {"schedule", "plateau", "metric", "clip", "shift"}
+OWN_SCHEDULE = {"epochs", "schedule"}  # whoever gives one gets no further epochs unasked
 
 
 def check_names(chapter: str, given: Settings) -> None:
@@ -44,6 +45,9 @@ def choose_settings(
     if changes := _departures(for_own_data or {}, settings, given):
         settings |= changes
         notes.append(_note("for your own data", changes))
+    if "cooling_epochs" in settings.keys() - given.keys() and given.keys() & OWN_SCHEDULE:
+        settings["cooling_epochs"] = None
+        notes.append(_note("for your own schedule", {"cooling_epochs": None}))
     if given.get("class_weight") == "balanced" and "metric" not in given:
         # Stopping by the plain error would keep the epoch that finds least of a rare class.
         settings["metric"] = "balanced_error"

@@ -15,7 +15,7 @@ from typing import Any
 import filelock
 import numpy as np
 
-from dlt.chapters.chapter import option
+from dlt.chapters.chapter import CHAPTERS, option
 from dlt.data.arrays import blocks
 from dlt.data.dataset import Dataset
 from dlt.data.mnist import MNIST_SCHEMA
@@ -160,21 +160,20 @@ def open_folder(experiment: Experiment, out: Path | None, resume: bool) -> Itera
         lock.release()
 
 
-def settings_in_format_1(chapter: str, data: Dataset, out: Path | None) -> dict[str, Any]:
-    """Those of an earlier release's run on `data`, which did not have today's defaults."""
+def earlier_defaults(chapter: str, data: Dataset, out: Path | None) -> dict[str, Any]:
+    """The settings under which a run that an earlier release began on `data` carries on."""
+    recipe = CHAPTERS[chapter]
     for path in [out.expanduser()] if out else sorted(RUNS.glob(f"{chapter}-*"))[::-1]:
         with suppress(DltError, OSError, ValueError, LookupError):
             if (path / RESULT).exists():
                 run = json.loads((path / RESULT).read_bytes())["run"]
             else:
                 run = load_checkpoint(path / CHECKPOINT)[1]
-            # Only format 1 has no schedule among its settings.
-            if "schedule" not in run and (run["chapter"], run["data"]) == (
-                chapter,
-                _fingerprint(data),
-            ):
-                names = run.keys() - {"chapter", "data", "floatX"}
-                return {name: run.get(name) for name in names | {"standardise"}}
+            newer = recipe.settings.keys() - run.keys()  # which that release lacked, so are off
+            if newer and (run["chapter"], run["data"]) == (chapter, _fingerprint(data)):
+                # Format 1, which had no schedule, also had other defaults for tables.
+                changed = "schedule" in newer and recipe.for_tables and data.image_shape is None
+                return {name: run.get(name) for name in (recipe.settings if changed else newer)}
     return {}
 
 
@@ -199,6 +198,8 @@ def _default_path(chapter: str, identity: dict[str, Any], resume: bool) -> Path:
 
 
 def _fingerprint(data: Dataset) -> str:
+    if data.schema is MNIST_SCHEMA:
+        return "MNIST"
     digest = hashlib.sha256(to_json(data.class_names).encode())
     for split in (data.train, data.valid, data.test):
         digest.update(str(split.arrays[0].shape).encode())

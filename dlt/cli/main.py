@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import dlt
-from dlt.cli import doctor, evaluate, predict, train
+from dlt.cli import doctor, evaluate, predict, sample, train
 from dlt.cli.output import say
 from dlt.errors import DltError
 
@@ -18,6 +18,7 @@ COMMANDS = {
     "train": (train, "train one of the tutorial's chapters"),
     "predict": (predict, "label images, tables or arrays with a saved model"),
     "evaluate": (evaluate, "score a saved model on test data"),
+    "sample": (sample, "draw a new tune or new images from a saved rnnrbm or rbm"),
     "doctor": (doctor, "check the compiler, BLAS, device and cache"),
 }
 

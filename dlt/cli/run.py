@@ -68,7 +68,8 @@ def _result(experiment: Experiment, history: History) -> dict[str, Any]:
     test_error = whole_batches = None
     by_class = {"baseline_error": None, "classes": None}
     splits = {"valid": experiment.data.valid, "test": test}
-    objective = model.objective() if history.best else None  # slow to build, so built once
+    scored = history.best or not (experiment.stages[-1].valid or history.interrupted)
+    objective = model.objective() if scored else None  # slow to build, so built once
     metrics = {name: measure(objective, s) if objective else {} for name, s in splits.items()}
     if objective and experiment.classifies:
         test_error, by_class = evaluate(objective, test), score_classes(model, test)
@@ -117,7 +118,13 @@ def _summary(result: dict[str, Any], experiment: Experiment) -> str:
             whole = percent(error, _counted_rows(experiment, data.test))
             lines.append(f"test error {whole}, the whole minibatches that the tutorial counts")
     elif records:
+        epochs = experiment.settings["epochs"]
+        if experiment.settings.get("cooling_epochs") and len(records) > epochs:
+            hot = records[epochs - 1]
+            lines.append(f"cost {hot['cost']:.6g} in epoch {hot['epoch']}, before the cooling")
         lines.append(f"last cost {records[-1]['cost']:.6g}")
+        if "log_likelihood" in (test := result.get("metrics", {}).get("test", {})):
+            lines.append(f"test log-likelihood {test['log_likelihood']:.6g} a frame")
     if result.get("classes") and data.schema is not MNIST_SCHEMA:  # whose classes are even
         unweighted = experiment.settings["class_weight"] is None
         lines += describe_classes(result, data.schema.medium, unweighted)

@@ -75,6 +75,9 @@ SETTINGS = {
     "corruption": _real("share of inputs zeroed, for each layer") | SIZES | {"type": numbers},
     "contraction": _real("weight of the contractive penalty"),
     "gibbs_steps": _count("the k of CD-k"),
+    "recurrent": _count("the number of recurrent units"),
+    "piece_length": _count("cut the training tunes into pieces of at most this many frames"),
+    "cooling_epochs": _count("further epochs at a falling rate; none if --epochs is given"),
     "persistent": _switch("keep the Gibbs chains from step to step"),
     "pretrain_epochs": _count("epochs of pre-training for each layer"),
     "pretrain_rate": _real("the learning rate of pre-training"),
@@ -132,14 +135,14 @@ def run(args: argparse.Namespace) -> int:
         options = data_options(args) | {"regression": regression}
         data = media.load(recipe.medium, args.data, args.seed or 0, **options)
 
-    from dlt.cli.folder import open_folder, settings_in_format_1
+    from dlt.cli.folder import earlier_defaults, open_folder
     from dlt.cli.painter import painter
     from dlt.cli.pictures import missing_pictures
     from dlt.cli.run import train_and_report
     from dlt.experiment import Experiment
 
-    if args.resume and recipe.for_tables and data.image_shape is None:
-        given = settings_in_format_1(args.chapter, data, args.out) | given
+    if args.resume:
+        given = earlier_defaults(args.chapter, data, args.out) | given
     experiment = Experiment(args.chapter, data, **given)
     pictures = partial(missing_pictures, recipe, experiment.data.test)
     with (

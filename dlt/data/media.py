@@ -12,6 +12,7 @@ MEDIA = {
     "texts": ("text.loading", "load_texts", "load_test_texts"),
     "tagged": ("text.loading", "load_tagged", "load_test_texts"),
     "masks": ("masks.loading", "load_masks", "load_test_masks"),
+    "music": ("music", "load_music", "load_test_music"),
 }
 
 

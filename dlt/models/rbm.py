@@ -76,21 +76,34 @@ class RBM(TiedWeights):
         )
 
     def sample(
-        self, start: ArrayLike | Split, n_samples: int = 1, steps: int = 1000, seed: int = 0
+        self, start: ArrayLike | Split | int, n_samples: int = 1, steps: int = 1000, seed: int = 0
     ) -> np.ndarray:
         """Visible means, (n_samples, rows, n_visible), taken `steps` Gibbs steps apart.
 
-        One chain begins at each row of `start`, (rows, n_visible).
+        One chain begins at each row of `start`, (rows, n_visible). If it is a number, that many
+        chains begin from noise.
         """
-        rows = self.prepare(start)
+        sampler = Sampler(random_seed(seed))
+        rows = self._annealed(start, sampler) if isinstance(start, int) else self.prepare(start)
         steps = whole_number("the number of Gibbs steps", steps)
         shape = (whole_number("the number of samples", n_samples), *rows.shape)
         samples = np.empty(shape, theano.config.floatX)
         if len(rows):
-            v, means, sampler = shared_floats(rows), shared_floats(rows), Sampler(random_seed(seed))
+            v, means = shared_floats(rows), shared_floats(rows)
             scores, new_v, _ = self.gibbs_step(sampler.bernoulli(self.hidden_means(v)), sampler)
             chain = compile_graph([], [], [(v, new_v), (means, sigmoid(scores))])
             for sample in samples:
                 chain.repeat(steps)
                 sample[:] = means.get_value()
         return samples
+
+    def _annealed(self, chains: int, sampler: Sampler) -> np.ndarray:
+        """Rows drawn while the weights fade in. From plain noise, many chains would get stuck."""
+        size = whole_number("the number of chains", chains), *self.input_shape
+        v, beta = shared_floats(np.zeros(size)), T.scalar("beta")
+        h = sampler.bernoulli(sigmoid(beta * self.hidden_scores(v)))
+        new_v = sampler.bernoulli(sigmoid(beta * T.dot(h, self.W.T) + self.b_visible))
+        step = compile_graph([beta], [], [(v, new_v)])
+        for value in np.linspace(0, 1, 200):
+            step(np.array(value, beta.dtype))
+        return v.get_value()

@@ -13,6 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dlt.figures import FIGURE_INCHES
+from dlt.plots.chains import trace as trace
+from dlt.plots.music import piano_roll as piano_roll
+from dlt.plots.music import tunes as tunes
 from dlt.plots.rows import confusion as confusion
 from dlt.plots.rows import digits as digits
 from dlt.plots.rows import filters as filters

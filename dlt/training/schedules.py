@@ -16,6 +16,24 @@ def cosine(rate: float, epochs: int) -> Schedule:
     return lambda epoch: rate * (1 + math.cos(math.pi * min(1, (epoch - 1) / epochs))) / 2
 
 
+def cooled(rate: float | Schedule, epochs: int, more: int) -> Schedule:
+    """`rate` for `epochs`, and then for `more`, from 0.3 of it down to 0.003.
+
+    At a constant rate an RBM's weights keep swinging, and wherever they stop favours one mode.
+    """
+    epochs = whole_number("the number of epochs", epochs)
+    more = whole_number("the number of cooling epochs", more)
+    if not callable(rate):
+        real_number("the learning rate", rate, positive=True)
+
+    def schedule(epoch: int) -> float:
+        full = rate(min(epoch, epochs)) if callable(rate) else rate
+        progress = (epoch - epochs - 1) / max(1, more - 1)
+        return full if epoch <= epochs else full * 0.3 * 0.01**progress
+
+    return schedule
+
+
 @dataclass(frozen=True)
 class Plateau:
     """Multiply the rate by `factor` each time that `patience` validations bring no new best.

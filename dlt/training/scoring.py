@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, Protocol
@@ -116,6 +117,9 @@ def evaluate(
 def measure(model: HasObjective | Objective, split: Split) -> dict[str, float]:
     """Each of dlt's metrics that applies to the model's predictions for `split`, by name."""
     objective = _checked(model, split)
+    if objective.log_likelihood is not None:
+        scored_so = replace(objective, score=objective.log_likelihood)
+        return {"log_likelihood": evaluate(scored_so, split)}
     if objective.prediction is None:
         return {}
     scorer = Scorer(objective, split, np.arange(len(split)), objective.metric)

@@ -19,6 +19,7 @@ MODELS = {
     "rbm": lambda: dlt.RBM(WIDTH, 7),
     "sda": lambda: dlt.SdA(WIDTH, (7, 5), CLASSES),
     "dbn": lambda: dlt.DBN(WIDTH, (7, 5), CLASSES),
+    "rnnrbm": lambda: dlt.RNNRBM(6, 5, 4),
     "adam": lambda: dlt.LogisticRegression(WIDTH, CLASSES),
     "convolutions": lambda: dlt.ClassificationModel(
         [
@@ -44,6 +45,7 @@ MODELS = {
 PENALTIES = {
     "mlp": {"l2": 0.01},
     "rbm": {"k": 2, "persistent_chains": BATCH},
+    "rnnrbm": {"k": 2},
     "adam": {"class_weight": [1, 2, 0.5]},
 }
 SETTINGS = {
@@ -72,6 +74,8 @@ def data(name, n_rows, seed):
     words = rng.randint(TOKENS, size=(n_rows, 4))
     if name == "lstm":
         return words, words[:, -1] % CLASSES
+    if name == "rnnrbm":
+        return dlt.Sequences(rng.rand(rng.choice([1, 3], p=[0.9, 0.1]), 6) < 0.3 for _ in words)
     if name == "tagger":
         texts = [row[: rng.choice([1, 2, 3, 4], p=[0.6, 0.2, 0.1, 0.1])] for row in words]
         return dlt.Sequences(texts), dlt.Sequences([text % CLASSES for text in texts])
