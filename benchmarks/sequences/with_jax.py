@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.nn import log_softmax, sigmoid
+from jax.nn import log_softmax, sigmoid, softplus
 
 from benchmarks.cases import Case
 from benchmarks.sequences import Row, padded, windows
@@ -92,3 +92,29 @@ def slu(case: Case, weights: list[np.ndarray], rows: list[Row], style: str) -> E
     y = np.stack([np.pad(y, (0, lengths[-1] - len(y))) for _, y in rows])
     scan = partial(lax.scan, lambda state, row: lax.switch(row[0], steps, state, row[1:]))
     return epoch(scan, weights, [(branch, words, y)])
+
+
+def rnnrbm(case: Case, weights: list[np.ndarray], rows: list[Row], style: str) -> Epoch:
+    def cost(params, v, key):
+        W, Wuh, Wuv, Wvu, Wuu, bv, bh, bu = params
+        _, u = lax.scan(lambda u, a: (jnp.tanh(a + u @ Wuu), u), 0 * bu, v @ Wvu + bu)
+        visible, hidden = bv + u @ Wuv, bh + u @ Wuh
+
+        def gibbs(state, uniform):
+            h = (uniform[:, len(bv) :] < sigmoid(state[0] @ W + hidden)).astype(v.dtype)
+            scores = h @ W.T + visible
+            new = (uniform[:, : len(bv)] < sigmoid(scores)).astype(v.dtype)
+            return (new, state[0], scores), ()
+
+        uniforms = jax.random.uniform(key, (case.gibbs_steps + 1, len(v), len(bv) + len(bh)))
+        _, fantasy, scores = lax.stop_gradient(lax.scan(gibbs, (v, v, v), uniforms)[0])
+        real, dreamt = (softplus(x @ W + hidden).sum() for x in (v, fantasy))
+        monitor = (v * scores - softplus(scores)).sum() / len(v)
+        return (((fantasy - v) * visible).sum() + dreamt - real) / len(v), monitor
+
+    def step(state, v):
+        params, (key, now) = state[0], jax.random.split(state[1])
+        gradients, monitor = jax.grad(cost, has_aux=True)(params, v, now)
+        return ([p - case.rate * g for p, g in zip(params, gradients, strict=True)], key), monitor
+
+    return epoch(step, (weights, jax.random.key(0)), [piece for piece, _ in rows])

@@ -58,3 +58,32 @@ def slu(case: Case, weights: list[np.ndarray], rows: list[Row], style: str) -> E
         return cost.item()
 
     return lambda: float(np.mean([step(*sentence) for sentence in sentences]))
+
+
+def rnnrbm(case: Case, weights: list[np.ndarray], rows: list[Row], style: str) -> Epoch:
+    """On `nn.RNN`, with the Gibbs chains outside autograd."""
+    W, Wuh, Wuv, Wvu, Wuu, bv, bh, bu = map(torch.from_numpy, weights)
+    layer = torch.nn.RNN(*Wvu.shape)
+    for param, value in zip(layer.parameters(), (Wvu, Wuu, bu, 0 * bu), strict=True):
+        param.data.copy_(value.t())
+    params = [*(x.requires_grad_() for x in (W, Wuh, Wuv, bv, bh)), *list(layer.parameters())[:3]]
+    pieces = [torch.from_numpy(piece) for piece, _ in rows]
+
+    def draw(scores):
+        return torch.rand_like(scores).lt_(torch.sigmoid(scores))
+
+    def step(v):
+        u = F.pad(layer(v)[0][:-1], (0, 0, 1, 0))
+        visible, hidden, fantasy = torch.addmm(bv, u, Wuv), torch.addmm(bh, u, Wuh), v
+        with torch.no_grad():
+            for _ in range(case.gibbs_steps):
+                fantasy = draw(torch.addmm(visible, draw(torch.addmm(hidden, fantasy, W)), W.T))
+            scores = torch.addmm(visible, draw(torch.addmm(hidden, fantasy, W)), W.T)
+        real, dreamt = (F.softplus(torch.addmm(hidden, x, W)).sum() for x in (v, fantasy))
+        cost = (((fantasy - v) * visible).sum() + dreamt - real) / len(v)
+        gradients = torch.autograd.grad(cost, params)
+        with torch.no_grad():
+            torch._foreach_add_(params, gradients, alpha=-case.rate)
+        return -F.binary_cross_entropy_with_logits(scores, v, reduction="sum").item() / len(v)
+
+    return lambda: float(np.mean([step(piece) for piece in pieces]))
