@@ -55,6 +55,7 @@ _NAMES = {
     "explanation": ["explain"],
     "experiment": ["Experiment"],
     "storage": ["load", "resumable", "save"],
+    "storage.original": ["load_original"],
     "estimator": ["Classifier", "Regressor"],
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}
@@ -123,6 +124,7 @@ if TYPE_CHECKING:  # the same names, for editors and mypy
     from dlt.storage import load as load
     from dlt.storage import resumable as resumable
     from dlt.storage import save as save
+    from dlt.storage.original import load_original as load_original
     from dlt.training import updates as updates
     from dlt.training.augmentation import shifted as shifted
     from dlt.training.crops import cropped as cropped

@@ -45,7 +45,9 @@ def test_the_api_page_lists_every_public_name():
     assert [name for name in public_names() if not re.search(rf"`(dlt\.)?{name}\b", page)] == []
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/music.md", "docs/hmc.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", *(f"docs/{p}.md" for p in ("api", "music", "hmc", "old-theano"))]
+)
 def test_the_python_on_a_page_runs(page, tmp_path, monkeypatch):
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
     assert blocks

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 from typing import Any, TypeVar, overload
+from zipfile import is_zipfile
 
 import numpy as np
 
@@ -61,6 +62,8 @@ def load(path: str | os.PathLike, into: Model | None = None) -> Any:
         raise DltError(f"into must be a dlt.Model, not a {type(into).__name__}")
     if Path(path).expanduser().is_dir():
         path = Path(path, MODEL)
+    if Path(path).suffix.lower() in (".pkl", ".pickle") and not is_zipfile(Path(path).expanduser()):
+        raise DltError(f"{path} is no dlt model; for a pickled Theano one, use dlt.load_original")
     with read_archive(path, "model") as (header, groups):
         arrays = groups.get("variables", [])
         _require_finite(arrays)

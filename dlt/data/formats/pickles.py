@@ -24,14 +24,19 @@ def read_pairs(path: Path) -> dict[str, Pair]:
     return as_pairs(load(path, trusted=True), path)
 
 
-def load(path: Path, trusted: bool = False) -> Any:
-    """What the pickle at `path` holds. Its arrays are stand-ins, for `as_array`."""
+def load(path: Path, trusted: bool = False, others: type | None = None) -> Any:
+    """What the pickle at `path` holds. Its arrays are stand-ins, for `as_array`.
+
+    Any other class or function that it names is refused, or else replaced by `others`.
+    """
     # Pickle documents no bound on what a damaged file raises.
     with reading(path), open_bytes(path) as file, reading(path, Exception):
         if not trusted:
             checked_size(path)
         try:  # as bytes, Python 2's strings become the arrays' memory without a copy
-            content = _ArraysOnly(file, encoding="bytes").load()
+            unpickler = _ArraysOnly(file, encoding="bytes")
+            unpickler.others = others
+            content = unpickler.load()
         except DltError as error:
             raise DltError(f"{path} is refused: {error}") from None
         file.read(1)  # gzip verifies its checksum on reaching the end
@@ -81,6 +86,8 @@ def _from_buffer(content: bytes, kind: _Dtype, shape: tuple[int, ...], order: An
 
 
 class _ArraysOnly(pickle.Unpickler):
+    others: type | None
+
     def find_class(self, module: str, name: str) -> Any:
         match module.replace("numpy._core", "numpy.core"), name:  # NumPy 2 moved them
             case ("numpy.core.multiarray", "_reconstruct") | ("numpy", "ndarray"):
@@ -95,6 +102,8 @@ class _ArraysOnly(pickle.Unpickler):
                 return lambda text, _: str.encode(text, "latin1")
             case "__builtin__" | "builtins", "bytes":
                 return lambda: b""
+        if self.others:
+            return self.others
         raise DltError(f"it names {module}.{name}, and a data pickle may hold only NumPy arrays")
 
 
@@ -102,6 +111,11 @@ def _flat_list(values: list) -> np.ndarray:
     if not all(isinstance(value, int | float | str | bytes) for value in values):
         raise DltError("it holds an array of Python objects other than numbers and text")
     return np.array(values, dtype=object)
+
+
+def is_array(value: Any) -> bool:
+    """Whether `value`, from `load`, stands for an array."""
+    return isinstance(value, _Array)
 
 
 def as_array(value: Any, path: Path) -> np.ndarray:
