@@ -6,6 +6,7 @@ from typing import Any
 
 from dlt.chapters.chapter import CHAPTERS, Chapter, Settings, option
 from dlt.errors import DltError, one_of, real_number, whole_number
+from dlt.training.schedules import DEFAULT_RATES
 
 PLENTY_OF_ROWS = 40_000  # from here up, the published settings stand
 STEPS_AN_EPOCH = 80  # about the fewest that any published experiment takes
@@ -109,21 +110,15 @@ def _for_table(recipe: Chapter, given: Settings, n_rows: int) -> Settings:
 
 def _for_optimizer(settings: Settings, usual: str) -> Settings:
     """What suits the chosen optimizer, where the chapter's settings are for its `usual` one."""
-    if settings["optimizer"] == usual:
+    optimizer, rate = settings["optimizer"], settings["learning_rate"]
+    if optimizer == usual or optimizer not in DEFAULT_RATES:
         return {}
-    if settings["optimizer"] == "cg":
+    if optimizer == "cg":
         return {"epochs": 50}
-    if settings["optimizer"] in ("adam", "rmsprop"):
-        return {"learning_rate": 0.001}
-    if settings["optimizer"] == "adadelta":
-        return {"learning_rate": 1.0}
-    if usual != "sgd":
-        return {"learning_rate": 0.01 if settings["optimizer"] == "momentum" else 0.1}
-    if settings["optimizer"] == "momentum" and not callable(settings["learning_rate"]):
-        # Its velocity grows to ten times the gradient.
-        rate = real_number("the learning rate", settings["learning_rate"], positive=True)
-        return {"learning_rate": round(rate / 10, 6)}
-    return {}
+    if (optimizer, usual) == ("momentum", "sgd") and not callable(rate):
+        rate = real_number("the learning rate", rate, positive=True)
+        return {"learning_rate": round(rate / 10, 6)}  # its velocity grows to ten gradients
+    return {"learning_rate": DEFAULT_RATES[optimizer]}
 
 
 def _for_small_data(

@@ -1,6 +1,5 @@
 """A run's folder. It belongs to one run, and every file in it is either whole or absent."""
 
-import hashlib
 import itertools
 import json
 import shutil
@@ -16,7 +15,7 @@ import filelock
 import numpy as np
 
 from dlt.chapters.chapter import CHAPTERS, option
-from dlt.data.arrays import blocks
+from dlt.data.arrays import checksum
 from dlt.data.dataset import Dataset
 from dlt.data.mnist import MNIST_SCHEMA
 from dlt.errors import DltError
@@ -172,8 +171,9 @@ def earlier_defaults(chapter: str, data: Dataset, out: Path | None) -> dict[str,
             newer = recipe.settings.keys() - run.keys()  # which that release lacked, so are off
             if newer and (run["chapter"], run["data"]) == (chapter, _fingerprint(data)):
                 # Format 1, which had no schedule, also had other defaults for tables.
-                changed = "schedule" in newer and recipe.for_tables and data.image_shape is None
-                return {name: run.get(name) for name in (recipe.settings if changed else newer)}
+                if "schedule" in newer and recipe.for_tables and data.image_shape is None:
+                    return {name: run.get(name) for name in recipe.settings}
+                return {name: None for name in newer if recipe.settings[name]}
     return {}
 
 
@@ -200,15 +200,12 @@ def _default_path(chapter: str, identity: dict[str, Any], resume: bool) -> Path:
 def _fingerprint(data: Dataset) -> str:
     if data.schema is MNIST_SCHEMA:
         return "MNIST"
-    digest = hashlib.sha256(to_json(data.class_names).encode())
+    parts: list[Any] = [to_json(data.class_names)]
     for split in (data.train, data.valid, data.test):
-        digest.update(str(split.arrays[0].shape).encode())
-        if split.has_mask:
-            digest.update(split.arrays[0].lengths.astype("int64").data)
-        for array in split.arrays:
-            for block in blocks(np.asarray(array)):
-                digest.update(np.ascontiguousarray(block, "float32").data)
-    return digest.hexdigest()
+        x = split.arrays[0]
+        parts += [str(x.shape), *([x.lengths] if split.has_mask else [])]
+        parts += map(np.asarray, split.arrays)
+    return checksum(*parts)
 
 
 def _differences(theirs: dict[str, Any], ours: dict[str, Any]) -> str:

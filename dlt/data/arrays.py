@@ -1,5 +1,6 @@
 """Checks on the arrays that users hand in. Rows are counted from 0, as NumPy counts them."""
 
+import hashlib
 import math
 from collections.abc import Iterator
 
@@ -91,3 +92,15 @@ def as_images(x: np.ndarray, shape: tuple[int, int, int] | None, what: str) -> n
             f"but {what} has shape {x.shape}"
         )
     return images
+
+
+def checksum(*parts: np.ndarray | str) -> str:
+    """A SHA-256 by which to know data again, whatever the type and the layout of its arrays."""
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, str):
+            digest.update(part.encode(errors="replace"))
+        else:
+            for block in blocks(part):
+                digest.update(np.ascontiguousarray(block, "float32").data)
+    return digest.hexdigest()

@@ -1,6 +1,5 @@
 """From a user's files to a data set: read, split, and fit the schema on the training rows."""
 
-import hashlib
 import math
 import tempfile
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from dlt.data.arrays import as_images, as_numbers, blocks, finite_range
+from dlt.data.arrays import as_images, as_numbers, blocks, checksum, finite_range
 from dlt.data.copies import with_first_rows
 from dlt.data.dataset import Dataset
 from dlt.data.encoding import describe_columns, fit_columns
@@ -73,9 +72,9 @@ def load_dataset(
         raise DltError(f"{what} has too few rows to split for validation and test: {len(x)}")
 
     schema = _fit(source, parts, plan.rows["training"])
-    checksum = None if "test" in parts else _checksum(x)
+    known_by = None if "test" in parts else checksum(x)
     schema = replace(
-        schema, classes=classes, regression=bool(regression), seed=seed, checksum=checksum
+        schema, classes=classes, regression=bool(regression), seed=seed, checksum=known_by
     )
     notes += describe_columns(schema.layout, schema.columns, x)
     train, valid, test = (
@@ -119,7 +118,7 @@ def load_test_split(
     part = next(name for name in SPLITS[::-1] if name in parts)
     (x, y), name = parts[part], f"the {part} split of {what}"
     rows: Rows = slice(None)
-    if schema and "training" in parts and schema.checksum == _checksum(parts["training"][0]):
+    if schema and "training" in parts and schema.checksum == checksum(parts["training"][0]):
         x, y = parts["training"]
         given = set(parts) - {"test"}
         rows = plan_splits(len(x), None if regression else y, given, schema.seed).rows["test"]
@@ -269,10 +268,3 @@ def _allocate(shape: tuple[int, int], on_disk: bool) -> np.ndarray:
             f"cannot write the scaled rows to {tempfile.gettempdir()}: {error.strerror}; "
             "set TMPDIR to a folder with more room"
         ) from error
-
-
-def _checksum(x: np.ndarray) -> str:
-    digest = hashlib.sha256()
-    for block in blocks(x):
-        digest.update(block.astype("float32", order="C").data)
-    return digest.hexdigest()

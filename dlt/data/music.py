@@ -1,6 +1,5 @@
 """A folder or an archive of MIDI files, as a data set of piano rolls."""
 
-import hashlib
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path, PurePosixPath
@@ -8,6 +7,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from dlt.data.archives import is_archive, members
+from dlt.data.arrays import checksum
 from dlt.data.dataset import Dataset
 from dlt.data.formats.files import reading
 from dlt.data.formats.source import SPLIT_NAMES
@@ -40,8 +40,8 @@ def load_music(path: str | PathLike, seed: int = 0) -> Dataset:
         Split(Sequences(tunes[name]), name=f"the {name} split of {path}")
         for name in ("training", "validation", "test")
     )
-    checksum = _checksum(every) if "test" in plan.rows else None
-    schema = Schema(KEYS, medium="music", seed=seed, checksum=checksum)
+    known_by = checksum(*every) if "test" in plan.rows else None
+    schema = Schema(KEYS, medium="music", seed=seed, checksum=known_by)
     notes.append(f"the training tunes have {len(train.arrays[0].values):,} frames of 0.3 s")
     return Dataset(train, valid, test, schema, str(path), (*notes, plan.note))
 
@@ -50,7 +50,8 @@ def load_test_music(path: str | PathLike, schema: Schema) -> Split:
     """The test split at `path`, or the tunes that were held out from it, or else all of them."""
     tunes, _ = _read(path := Path(path).expanduser())
     name = next(name for name in ("test", "validation", "training") if name in tunes)
-    if name != "test" and schema.checksum == _checksum(every := tunes.get("training", [])):
+    every = tunes.get("training", [])
+    if name != "test" and schema.checksum == checksum(*every):
         held_out = _chosen(every, plan_splits(len(every), None, tunes, schema.seed).rows["test"])
         return Split(Sequences(held_out), name=f"the tunes of {path} held out for test")
     return Split(Sequences(tunes[name]), name=f"the {len(tunes[name])} tunes of {path}")
@@ -96,7 +97,3 @@ def _read(path: Path) -> tuple[Tunes, list[str]]:
 
 def _chosen(rolls: list[np.ndarray], rows: np.ndarray | slice) -> list[np.ndarray]:
     return [rolls[row] for row in np.arange(len(rolls))[rows]]
-
-
-def _checksum(rolls: list[np.ndarray]) -> str:
-    return hashlib.sha256(b"".join(roll.tobytes() for roll in rolls)).hexdigest()

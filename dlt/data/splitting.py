@@ -10,22 +10,24 @@ HELD_OUT = 6  # one row in so many, as the tutorial takes 10,000 of MNIST's 60,0
 
 
 @dataclass(frozen=True)
-class Plan:
+class Division:
     """`rows` maps splits to rows of the training data; `note` tells the user."""
 
     rows: dict[str, Rows]
     note: str
 
 
-def plan_splits(n_rows: int, y: np.ndarray | None, given: Collection[str], seed: int) -> Plan:
+def plan_splits(n_rows: int, y: np.ndarray | None, given: Collection[str], seed: int) -> Division:
     """Divide the `n_rows` of training data among training and the splits not `given`."""
     missing = [name for name in ("test", "validation") if name not in given]
     if "test" in given and not grouped(y):
         if not missing:
-            return Plan({"training": slice(None)}, "its own three splits")
+            return Division({"training": slice(None)}, "its own three splits")
         cut = n_rows - max(1, n_rows // HELD_OUT)
         rows: dict[str, Rows] = {"training": slice(cut), "validation": slice(cut, None)}
-        return Plan(rows, "its own test split; validation is the last sixth of the training rows")
+        return Division(
+            rows, "its own test split; validation is the last sixth of the training rows"
+        )
 
     order, rows = np.random.RandomState(seed).permutation(n_rows), {}
     for name in missing:
@@ -37,7 +39,7 @@ def plan_splits(n_rows: int, y: np.ndarray | None, given: Collection[str], seed:
     if missing:
         note += f"; a sixth{'' if y is None else ' of each class'} held out for "
         note += ", then for ".join(missing)
-    return Plan({"training": order, **rows}, note)
+    return Division({"training": order, **rows}, note)
 
 
 def grouped(y: np.ndarray | None) -> bool:

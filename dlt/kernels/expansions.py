@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from dlt.engine.argmax import first_maximum
 from dlt.engine.device import Tensor
 from dlt.kernels.indexing import Put, Take, checked
 from dlt.kernels.views import Merged, Stretch
@@ -38,16 +39,7 @@ def _max_and_argmax(op: Any, x: Tensor) -> list[Tensor]:
         together = T.prod([x.shape[axis] for axis in axes] or [1], dtype="int64")
         shape = [*(x.shape[axis] for axis in kept), together]
         x, axes = x.dimshuffle(*kept, *axes).reshape(shape), (len(kept),)
-
-    def spread(vector: Tensor) -> Tensor:
-        return vector.dimshuffle([0 if axis in axes else "x" for axis in range(x.ndim)])
-
-    greatest = CAReduce(scalar.maximum, axes)(x)
-    # The first place that holds the maximum. If there is a NaN, that is the maximum.
-    found = T.eq(x, T.shape_padaxis(greatest, axes[0])) | T.neq(x, x)
-    length = x.shape[axes[0]].astype("int32")
-    places = T.switch(found, spread(T.arange(length, dtype="int32")), length)
-    return [greatest, CAReduce(scalar.minimum, axes)(places).astype("int64")]
+    return list(first_maximum(x, axes[0], T.arange(x.shape[axes[0]], dtype="int32")))
 
 
 def _argmax(op: Any, x: Tensor) -> list[Tensor]:

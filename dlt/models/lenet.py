@@ -10,10 +10,11 @@ import math
 from collections.abc import Sequence
 
 from dlt.errors import whole_numbers
-from dlt.layers import ConvPool, Dense, Dropout, Softmax
+from dlt.layers import ConvPool, Softmax
 from dlt.layers.activations import Activation
 from dlt.layers.initial import generator
 from dlt.model import ClassificationModel
+from dlt.models.mlp import hidden_layers
 
 
 class LeNet(ClassificationModel):
@@ -39,10 +40,6 @@ class LeNet(ClassificationModel):
         for n_maps in whole_numbers("the number of filters", filters):
             self.layers.append(ConvPool(rng, shape, n_maps, activation))  # s(maxpool(x ∗ W) + b)
             shape = self.layers[-1].out_shape
-        n_in = math.prod(shape)
-        for n_out in whole_numbers("a hidden layer's size", hidden):
-            self.layers.append(Dense(rng, n_in, n_out, activation))  # h = s(hW + b)
-            if dropout:
-                self.layers.append(Dropout(rng, dropout))
-            n_in = n_out
-        self.layers.append(Softmax(n_in, n_classes))  # P(Y | x) = softmax(hW + b)
+        dense, n_top = hidden_layers(rng, math.prod(shape), hidden, activation, dropout)
+        self.layers += dense  # h = s(hW + b)
+        self.layers.append(Softmax(n_top, n_classes))  # P(Y | x) = softmax(hW + b)

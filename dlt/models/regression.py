@@ -9,11 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from dlt.engine.device import Shared, Tensor
-from dlt.errors import whole_number, whole_numbers
-from dlt.layers import Dense, Dropout, parameter
+from dlt.errors import whole_number
+from dlt.layers import Dense, parameter
 from dlt.layers.activations import Activation
 from dlt.layers.initial import generator
 from dlt.model import RegressionModel
+from dlt.models.mlp import hidden_layers
 
 import theano.tensor as T
 
@@ -47,10 +48,5 @@ class MLPRegression(RegressionModel):
         dropout: float = 0,
     ) -> None:
         rng = generator(seed)
-        self.layers = []
-        for size in whole_numbers("a hidden layer's size", hidden):
-            self.layers.append(Dense(rng, n_in, size, activation))  # h = s(xW + b)
-            if dropout:
-                self.layers.append(Dropout(rng, dropout))
-            n_in = size
-        self.layers.append(Dense(rng, n_in, n_out))  # ŷ = hW + b
+        self.layers, n_top = hidden_layers(rng, n_in, hidden, activation, dropout)  # h = s(xW + b)
+        self.layers.append(Dense(rng, n_top, n_out))  # ŷ = hW + b

@@ -1,4 +1,4 @@
-"""Learning rates that change. A schedule is any function of the epoch, counted from 1."""
+"""Learning rates. A schedule is any function of the epoch, counted from 1."""
 
 import math
 from collections.abc import Callable
@@ -7,6 +7,15 @@ from dataclasses import dataclass, field
 from dlt.errors import real_number, whole_number
 
 Schedule = Callable[[int], float]
+
+DEFAULT_RATES = {
+    "sgd": 0.1,
+    "momentum": 0.01,
+    "adam": 0.001,
+    "cg": 1.0,  # which it ignores
+    "adadelta": 1.0,
+    "rmsprop": 0.001,
+}
 
 
 def cosine(rate: float, epochs: int) -> Schedule:

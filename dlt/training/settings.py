@@ -3,17 +3,8 @@
 from typing import Any
 
 from dlt.errors import DltError, one_of, random_seed, real_number, whole_number
-from dlt.training.schedules import Plateau
+from dlt.training.schedules import DEFAULT_RATES, Plateau
 from dlt.training.updates import UPDATE_RULES
-
-DEFAULT_RATES = {
-    "sgd": 0.1,
-    "momentum": 0.01,
-    "adam": 0.001,
-    "cg": 1.0,  # which it ignores
-    "adadelta": 1.0,
-    "rmsprop": 0.001,
-}
 
 
 def default_rate(optimizer: Any) -> float:

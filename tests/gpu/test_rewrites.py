@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from dlt.compiler import compile_graph
+from dlt.engine.argmax import first_maximum
 from dlt.engine.device import shared_floats
-from dlt.engine.gpu.rewrites import first_maximum
 from tests import convolutions
 
 import theano
@@ -19,7 +19,7 @@ def test_argmax_breaks_ties_as_numpy_does(axis):
     values = np.random.RandomState(0).randint(3, size=(20, 6)).astype("float32")
     values[3, 2], values[5] = np.inf, -np.inf
     x = T.fmatrix()
-    argmax = first_maximum(x, axis, T.arange(x.shape[axis]))
+    _, argmax = first_maximum(x, axis, T.arange(x.shape[axis]))
     np.testing.assert_array_equal(argmax.eval({x: values}), values.argmax(axis))
 
 

@@ -23,7 +23,7 @@ def read_npy(path: Path, mapped: bool = False) -> np.ndarray:
         return _read(file, path.stat().st_size, path, 0, mapped)
 
 
-def read_archive(path: Path, mapped: bool = False) -> dict[str, np.ndarray]:
+def read_arrays(path: Path, mapped: bool = False) -> dict[str, np.ndarray]:
     """Every array in an .npz file, by name."""
     arrays = {}
     with reading(path, *DAMAGE), zipfile.ZipFile(path) as archive:

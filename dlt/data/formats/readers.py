@@ -71,7 +71,7 @@ def read_input(path: Path, request: Request) -> tuple[np.ndarray, bool]:
 
         x = read_features(table := read_table(path, request.schema), request.schema, request)
         table.release()
-    elif kind in ("npy", "IDX") or (kind == "npz" and len(npz.read_archive(path, True)) == 1):
+    elif kind in ("npy", "IDX") or (kind == "npz" and len(npz.read_arrays(path, True)) == 1):
         x = _read_array(path, mapped=False)
     else:
         parts = read_source(path, request).parts
@@ -151,7 +151,7 @@ def _read_arrays(path: Path, kind: str, mapped: bool) -> Source:
     if kind == "MATLAB":
         return published.read_matlab(path)
     if kind == "npz":
-        return by_name(arrays := npz.read_archive(path, mapped), arrays.__getitem__, path)
+        return by_name(arrays := npz.read_arrays(path, mapped), arrays.__getitem__, path)
     if kind == "npy":
         return Source({"training": (npz.read_npy(path, mapped), None)}, ["an array"])
     raise DltError(f"{path} is a single {kind} file; give the folder that holds the whole set")
@@ -162,7 +162,7 @@ def _read_array(path: Path, mapped: bool) -> np.ndarray:
         return npz.read_npy(path, mapped)
     if not start.startswith(b"PK") and path.suffix != ".npz":
         return idx.read_idx(path)
-    if len(arrays := npz.read_archive(path, mapped)) != 1:
+    if len(arrays := npz.read_arrays(path, mapped)) != 1:
         raise DltError(f"{path} holds several arrays; give that file, and not its folder")
     return arrays.popitem()[1]
 

@@ -1,6 +1,5 @@
 """From a user's texts to a data set: read, split, and fit a vocabulary to the training rows."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from dlt.data import archives
+from dlt.data.arrays import checksum
 from dlt.data.dataset import Dataset
 from dlt.data.formats import files, readers
 from dlt.data.formats.source import Request, split_named
@@ -130,8 +130,8 @@ def _dataset(corpus: Corpus, medium: str, what: str, seed: int) -> Dataset:
     parts = {name: (x, plain_labels(y, len(y), what)) for name, (x, y) in corpus.parts.items()}
     texts, labels = parts["training"]
     classes = find_classes(labels, [y for _, y in parts.values() if y is not labels], what, True)
-    checksum = None if "test" in parts else _checksum(texts)
-    schema = Schema(1, classes=classes, seed=random_seed(seed), checksum=checksum, medium=medium)
+    known_by = None if "test" in parts else _checksum(texts)
+    schema = Schema(1, classes=classes, seed=random_seed(seed), checksum=known_by, medium=medium)
     schema = replace(schema, **corpus.facts)
     rows, note = _plan(parts, schema, what)
     if not schema.vocabulary:
@@ -182,6 +182,4 @@ def _split(part: Part, rows: Rows, schema: Schema, name: str) -> Split:
 
 
 def _checksum(texts: Texts) -> str:
-    digest = hashlib.sha256(" ".join(texts.words).encode(errors="replace"))
-    digest.update(texts.places.values.data)
-    return digest.hexdigest()
+    return checksum(" ".join(texts.words), texts.places.values)

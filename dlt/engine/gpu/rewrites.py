@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from dlt.engine.argmax import first_maximum
 from dlt.engine.gpu.convolution import convolve_batch_at_once
 from dlt.engine.gpu.indexing import change_rows, take_rows
 from dlt.engine.gpu.pooling import pool_by_tiles
 from dlt.engine.gpu.products import add_parts_while_reading, multiply_in_parts
 from dlt.engine.gpu.upload import UploadIfChanged
 
-import theano
 import theano.tensor as T
 from theano.compile import optdb
 from theano.compile.function_module import infer_reuse_pattern
@@ -18,7 +18,7 @@ from theano.compile.ops import Shape, Shape_i, deep_copy_op
 from theano.gof import Constant, local_optimizer
 from theano.gpuarray.basic_ops import GpuFromHost, HostFromGpu
 from theano.gpuarray.elemwise import GpuDimShuffle, GpuElemwise
-from theano.tensor.elemwise import CAReduce, Sum
+from theano.tensor.elemwise import Sum
 from theano.tensor.opt import in2out
 
 _STEPS_ONLY = "dlt_gpu_step"
@@ -58,15 +58,7 @@ def argmax_on_device(node: Any) -> list[Any] | None:
         return None
     (x,), (axis,) = node.inputs, node.op.axis
     places = UploadIfChanged()(T.arange(Shape_i(axis)(x), dtype="int64")).transfer("cpu")
-    return [first_maximum(x, axis, places)]
-
-
-def first_maximum(x: Any, axis: int, places: Any) -> Any:
-    """argmax from plain reductions, given `places`, the range of indices along `axis`."""
-    places = places.dimshuffle([0 if i == axis else "x" for i in range(x.ndim)])
-    greatest = T.shape_padaxis(CAReduce(theano.scalar.maximum, axis)(x), axis)
-    candidates = T.switch(x < greatest, np.iinfo("int32").max, places)
-    return CAReduce(theano.scalar.minimum, axis)(candidates)
+    return [first_maximum(x, axis, places)[1]]
 
 
 @local_optimizer([Shape, Shape_i])
