@@ -68,6 +68,10 @@ FORMS = {
     "R row names": (lambda rows: numbered(rows, [], range(1, 151)), {}),
     "named index": (lambda rows: numbered(rows, ["Specimen"], range(1001, 1151)), {}),
     "sparse ids": (lambda rows: numbered(rows, ["AnimalId"], range(0, 1500, 7)), {}),
+    "ids, and a row of units": (
+        lambda rows: numbered([rows[0], ["-"] * 3 + [""], *rows[1:]], ["No"], ["", *range(150)]),
+        {},
+    ),
     "index, no header": (lambda rows: numbered(rows, [""], range(0, 1500, 7))[1:], {}),
 }
 
@@ -161,6 +165,20 @@ def test_the_cells_read_are_those_written(titles, notes, ending, delimiter):
     table = read_delimited(text.getvalue().encode, "a table", None)
     assert [list(row) for row in zip(*(c.to_pylist() for c in table.columns), strict=True)] == rows
     assert table.names == ["size", "note", "label"] and table.line(1) == len(titles) + 3
+
+
+@pytest.mark.parametrize(
+    "text, row",
+    [
+        ("East Coast\t\t5\t1\nNorth\t7\t6\t0\n", ["East Coast", "", "5", "1"]),
+        ('18.0   8   307.0\t"chevy malibu"\n', ["18.0", "8", "307.0", "chevy malibu"]),
+        ("15.2\t14.8\t\t1\n" + "14.1\t13.2\t2\n" * 4, ["15.2", "14.8", "1"]),
+        ("5,1 3,5 1\n", ["5,1", "3,5", "1"]),
+    ],
+)
+def test_tabs_and_spaces_are_told_apart(text, row):
+    table = read_delimited((text * 5).encode, "a table", None)
+    assert [column[0].as_py() for column in table.columns] == row
 
 
 def test_an_ambiguous_separator_is_not_guessed(write):

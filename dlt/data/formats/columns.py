@@ -83,11 +83,10 @@ def _useless(table: Table, column: int, values: np.ndarray) -> str | None:
 def _numbers_rows(name: str | None, column: int, values: np.ndarray) -> bool:
     if name is not None and re.fullmatch(r"|id|unnamed: \d+", column_key(name)):
         return column == 0 or name != ""
-    head = values[:300]
-    if not is_whole(head).all() or len(np.unique(head)) < len(head):
-        return False
-    if not is_whole(values).all() or len(np.unique(values)) < len(values):
-        return False
+    values = values[~np.isnan(values)]
+    for some in (values[:300], values):  # the first few settle most columns, and quickly
+        if not is_whole(some).all() or len(np.unique(some)) < len(some):
+            return False
     if name and ROW_NAMES.fullmatch(name):
         return True
     # A saved index keeps its gaps when rows were filtered, and its range when they were shuffled.

@@ -149,13 +149,19 @@ def _fit(text: bytes, delimiter: str, schema: Schema | None) -> tuple[float, ...
         return (9,)
     if width < 2:
         return (0.5 * (delimiter == ","),)
-    cells = [cell for row in rows[-10:] if len(row) == width for cell in row[:50]]
-    share = sum(len(row) == width for row in rows) / len(rows)
-    # A comma cuts "5,1;3,5" evenly too, but leaves the true delimiter inside the cells.
-    others = {";", "\t", *("," if delimiter == " " else "")} - {delimiter}
-    cut_wrongly = sum(any(o in cell for o in others) and not is_number(cell) for cell in cells)
-    clean = cut_wrongly < max(1, len(cells) / width / 2)
-    return (share >= 0.5) + clean, sum(map(is_number, cells)) / max(1, len(cells)), share
+    even = [row for row in rows if len(row) == width]
+    cells = [cell for row in even[-10:] for cell in row[:50]]
+    share = len(even) / len(rows)
+    clean = sum(_holds_cells(cell, delimiter) for cell in cells) < max(1, len(cells) / width / 2)
+    # Spaces come last, as they would close up the empty cells between tabs.
+    return (share >= 0.5) + clean, share, delimiter != " ", sum(map(is_number, cells)) / len(cells)
+
+
+def _holds_cells(cell: str, delimiter: str) -> bool:
+    """A comma cuts "5,1;3,5" or "5,1 3,5" evenly too, but leaves the true delimiter inside."""
+    others = {";", "\t", *(",|" if delimiter == " " else "")} - {delimiter}
+    numbers = " " in cell and all(map(is_number, cell.split()))
+    return (numbers or not others.isdisjoint(cell)) and not is_number(cell)
 
 
 def _decimal(table: Table, delimiter: str, strict: bool) -> str:
