@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from dlt.kernels.binding import Patch, entry_kernel, guards_for, rows
+from dlt.kernels.chains import chain
 from dlt.kernels.formula import copy
 from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.lowering import lower
@@ -56,6 +57,7 @@ class Executable:
                 if number not in targets or not same_view(value, targets[number]):
                     self.fresh[number] = value.shape, value.dtype
                     sources.append(_own_array(plan, value))
+            chain(plan)
         self._may_repeat = not any(isinstance(node.op, Known) for node in graph.fallible)
         self._cycles, self._shared_cycles = plan.cycles, plan.shared_cycles
         self._failures = plan.failures
@@ -65,7 +67,7 @@ class Executable:
         slots = {buffer_of(source): slot for slot, source in enumerate(sources)}
         self._slots = np.zeros(len(slots) + 1, "int64")  # the arena comes last
         calls, words, patches, self._constants = _tables(plan, slots, offsets)
-        self.bytes = sum(x.nbytes for x in (calls, words, *self._constants)) + 24 * len(patches)
+        self.bytes = sum(map(_bytes_held, (calls, words, *self._constants))) + 24 * len(patches)
 
         examples = [*arrays, *(np.empty(*form) for form in self.fresh.values())]
         guards, axes = guards_for(examples, set(updates.values()))
@@ -125,6 +127,13 @@ class Executable:
         finally:
             order[FIRST], order[STOP] = whole
         return True
+
+
+def _bytes_held(array: np.ndarray) -> int:
+    """A broadcast array's `nbytes` counts the repeats."""
+    return array.itemsize * math.prod(
+        n for n, step in zip(array.shape, array.strides, strict=True) if step
+    )
 
 
 def _own_array(plan: CallPlan, value: np.ndarray) -> np.ndarray:
@@ -192,7 +201,8 @@ def _tables(
     uses: dict[Cursor, list[int]] = defaultdict(list)
     origin = words.ctypes.data
     for number, call in enumerate(plan.calls):
-        calls[number] = Call(call.function, origin + 8 * len(numbers), call.tasks)
+        address, blocks = origin + 8 * len(numbers), call.blocks or call.tasks
+        calls[number] = Call(call.function, address, call.tasks, blocks, call.length)
         for argument in call.arguments:
             if isinstance(argument, Cursor):
                 cursors[argument], argument = len(numbers), 0

@@ -6,6 +6,7 @@ from typing import Any
 from dlt.engine.argmax import first_maximum
 from dlt.engine.device import Tensor
 from dlt.kernels.indexing import Put, Take, checked
+from dlt.kernels.product import is_product
 from dlt.kernels.views import Merged, Stretch
 
 import theano
@@ -138,7 +139,18 @@ def _ndim_picked(node: theano.Apply) -> int:
     return x.ndim - len(indices) + max(index.ndim for index in indices)
 
 
+def _asserted_product(node: theano.Apply) -> list[Tensor] | None:
+    """With the check on an operand, the product can fold into the sums around it."""
+    product, *conditions = node.inputs
+    if not is_product(product.owner) or len(product.clients) > 1:
+        return None
+    a, b = product.owner.inputs
+    return [T.dot(node.op(a, *conditions), b)]
+
+
 def expand(node: theano.Apply) -> list[Tensor] | None:
+    if isinstance(node.op, T.opt.Assert):
+        return _asserted_product(node)
     if isinstance(getattr(node.op, "scalar_op", None), scalar.Pow):
         return _whole_power(node)
     expansion = EXPANSIONS.get(type(node.op))

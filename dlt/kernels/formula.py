@@ -11,6 +11,7 @@ from dlt.kernels import maths
 from dlt.kernels.formula_kernel import REDUCTIONS, Loops, Reduction, Step, Walk, formula_kernel
 from dlt.kernels.plan import (
     CallPlan,
+    RowByRow,
     Unsupported,
     buffer_of,
     cut,
@@ -29,6 +30,7 @@ MOST_STEPS = 48
 MOST_REPEATED_STEPS = 5
 LARGE_REDUCTION = 2**15
 SHORT_ROW = 4096
+LARGE_IMAGE = 2**16  # numbers; its lines are summed apart, so that there are tasks enough
 
 
 class Formula(theano.Op):
@@ -94,8 +96,8 @@ def never_stored(order: list[theano.Apply]) -> set[Tensor]:
     origins: dict[Tensor, tuple[Tensor, int]] = {}  # that array, and the number of steps
     for node in order:
         result = node.outputs[0]
-        if not _is_elementwise(node) or _operation(node) in maths.FUNCTIONS or result.ndim < 3:
-            continue  # smaller arrays are as a rule still in the cache
+        if not _is_elementwise(node) or _operation(node) in maths.FUNCTIONS or result.ndim < 2:
+            continue
         operands = [v for v in node.inputs if v.broadcastable == result.broadcastable]
         if any(v in private and v not in origins for v in operands):
             continue  # all that leads up to it would be repeated too
@@ -176,18 +178,25 @@ def _emit(plan: CallPlan, node: theano.Apply, *operands: np.ndarray) -> list[np.
     terms = math.prod(shape[axis] for axis in axes)
     if accumulator == "float32" and op.reduction == "Add" and terms > LARGE_REDUCTION:
         accumulator = "float64"
-    outermost = _memory_order(_fullest(inputs))[0] if shape else 0
-    if len(axes) > 1 and outermost in axes and math.prod(shape) > LARGE_REDUCTION:
+    outer = _memory_order(_fullest(inputs))[:2]
+    if len(axes) > 1 and outer[0] in axes and math.prod(shape) > LARGE_REDUCTION:
         # The outermost axis goes last, so that the threads can share the rest. Spread over 64
         # lanes, a short row has too few terms for its sums to need more precision.
+        by_lines = (
+            len(axes) > 2 and outer[1] in axes and math.prod(shape) > shape[outer[0]] * LARGE_IMAGE
+        )
+        outer = outer[: 1 + by_lines]
         short = dtype == "float32" and len(shape) == 2 and shape[1] <= SHORT_ROW
-        inner = tuple(axis for axis in axes if axis != outermost)
+        inner = tuple(axis for axis in axes if axis not in outer)
         left = [axis for axis in range(len(shape)) if axis not in inner]
-        partial = plan.empty([shape[axis] for axis in left], dtype if short else accumulator)
+        sums = _fullest(inputs)[
+            tuple(0 if axis in inner else slice(None) for axis in range(len(shape)))
+        ]
+        partial = empty_like(plan, [sums], dtype if short else accumulator)
         apply_steps(
             plan, steps, partial, inputs, Reduction(op.reduction, partial.dtype.name), inner
         )
-        steps, inputs, axes = (), [partial], (left.index(outermost),)
+        steps, inputs, axes = (), [partial], tuple(map(left.index, outer))
     apply_steps(plan, steps, out, inputs, Reduction(op.reduction, accumulator), axes)
     return [out]
 
@@ -336,9 +345,26 @@ def apply_steps(
         (formula_kernel, steps, reduction, Loops(len(kept), len(reduced), along, width, access)),
         tasks,
         cycles,
+        RowByRow(divisible[0], _row_bytes(arrays, loops, 0 if kept else -1), divisible[1])
+        if kept or not along
+        else None,
         share=share,
         sizes=tuple(size for size, _ in loops),
         out=walks[0],
         inputs=tuple(walks[1:]),
         finite=finite_flag(out),
     )
+
+
+def _row_bytes(
+    arrays: list[np.ndarray], loops: list[tuple[int, list[int]]], divided: int
+) -> list[tuple[np.ndarray, int]]:
+    """What `RowByRow` needs to know, if tasks share the loop numbered `divided`."""
+    pairs = []
+    for number, array in enumerate(arrays):
+        inner = [(size - 1) * own[number] for size, own in loops]
+        step = loops[divided][1][number]
+        del inner[divided]
+        apart = min(inner, default=0) >= 0 and sum(inner) < step
+        pairs.append((array, step * array.itemsize * apart))
+    return pairs

@@ -47,10 +47,11 @@ def lower(
         else:
             # A call that fails must leave the shared variables as they were.
             number = -1 if may_yet_fail else graph.destinations.get(node.outputs[0], -1)
-            may_yet_fail -= node in graph.fallible
             plan.destination, plan.operands = targets.get(number), inputs
             plan.label = getattr(node.op, "label", type(node.op).__name__)
             define(node.outputs, RULES[type(node.op)].emit(plan, node, *inputs))
+            if node in graph.fallible:
+                may_yet_fail, plan.safe_from = may_yet_fail - 1, len(plan.calls)
         _count_readers(inputs, -1)
 
     plan.label = "copying results"

@@ -137,11 +137,26 @@ def _overwritten(array: np.ndarray) -> np.ndarray:
     return array
 
 
+class RowByRow(NamedTuple):
+    """A call whose first argument is a task's share of `count` rows, and which may be cut anew.
+
+    `arrays` has what it writes and then all that it reads. With each goes the bytes from row to
+    row, or zero unless every row keeps within its own.
+    """
+
+    count: int  # type: ignore[assignment]
+    arrays: list[tuple[np.ndarray, int]]
+    unit: int  # of which a share had best be a multiple
+
+
 class PlannedCall(NamedTuple):
     function: int
     tasks: int
     arguments: list[Any]  # arrays and integers; a cursor stands for the table of its uses
     label: str  # what it is part of
+    rows: RowByRow | None = None
+    blocks: int = 0  # as in `team.Call`, if it starts a chain
+    length: int = 1
 
 
 class CallsFrom:
@@ -152,7 +167,7 @@ class CallsFrom:
 
 
 class Loop(NamedTuple):
-    """Calls that need `arrays` throughout, because they see them through cursors."""
+    """Calls that are repeated, or see `arrays` through cursors, and so need these throughout."""
 
     calls: range
     arrays: list[np.ndarray]
@@ -170,6 +185,7 @@ class CallPlan:
         self.cycles = 0.0
         self.shared_cycles = 0.0
         self.failures: list[Callable[[], Exception]] = []
+        self.safe_from = 0  # the call from which none can fail
         self.loops: list[Loop] = []  # innermost first
         # These describe the node at hand.
         self.label = ""
@@ -227,8 +243,16 @@ class CallPlan:
         self.failures.append(lambda: kind(message))
         return len(self.failures)
 
-    def call(self, kernel: Kernel, tasks: int = 1, cycles: float = 0, **arguments: Any) -> None:
+    def call(
+        self,
+        kernel: Kernel,
+        tasks: int = 1,
+        cycles: float = 0,
+        rows: RowByRow | None = None,
+        /,
+        **arguments: Any,
+    ) -> None:
         form, leaves = flatten(arguments)
-        self.calls.append(PlannedCall(address_of(kernel, form), tasks, leaves, self.label))
+        self.calls.append(PlannedCall(address_of(kernel, form), tasks, leaves, self.label, rows))
         self.cycles += cycles + 100
         self.shared_cycles += cycles * (tasks > 1)

@@ -13,6 +13,7 @@ from dlt.kernels.formula_kernel import Step
 from dlt.kernels.plan import (
     WORTH_SHARING,
     CallPlan,
+    RowByRow,
     Unsupported,
     buffer_of,
     cut,
@@ -37,6 +38,7 @@ import theano
 import theano.tensor as T
 from theano import scalar
 
+SHORT_SUM = 64  # terms
 SHARE_UNIT = 12  # fits the tiles of all the products that a weight matrix takes part in
 
 Term = tuple[Tensor, tuple[Tensor, ...]]  # a tensor, and the scalars that multiply it
@@ -252,11 +254,17 @@ def _multiply(
     rows, down = cut(m, 1 if few_rows else tasks, tile.height)
     columns, across = cut(n, tasks if few_rows else 1, SHARE_UNIT if dotted else 128)
     z, decay = addend or (c, alpha)
+    # Short sums are bound by the pass over C, which may as well be part of a chain.
+    by_row = None
+    if depth <= SHORT_SUM and c.ndim == 2 and parts == across == 1 and down > 1 and not dotted:
+        passes = [(x, max(x.strides[0], 0)) for x in (c, z)]
+        by_row = RowByRow(m, [*passes, *((x, 0) for x in (a, b, alpha, decay))], tile.height)
     plan.call(
         (product_kernel, tile, dotted and depth > 2 * LONG_SUM),
         stacks * parts * down * across,
         cycles,
-        cuts=Cuts(Size(rows, columns, terms), down, across, parts),
+        by_row,
+        cuts=Cuts(Size(rows, columns, terms), m if by_row else down, across, parts),
         size=Size(m, n, depth),
         a=matrix(a),
         b=matrix(b)._replace(finite=() if dotted else finite_flag(b)),

@@ -166,6 +166,11 @@ def _is_finite(b: Matrix, rows: Lanes, columns: Lanes) -> Lanes:
     return is_finite(zeros.get())
 
 
+def _from_the_end(place: Lanes, length: Lanes, step: int) -> Lanes:
+    """The backward pass starts on the weights that the forward pass has left in the cache."""
+    return (length - 1) // step * step - place
+
+
 def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> None:
     """The product, for B with contiguous rows."""
     m, n, depth = map(word, size)
@@ -188,6 +193,7 @@ def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> N
             loop(0, (least(m - top, block) + (tile.height - 1)) // tile.height) as number,
         ):
             i, own = top + number * tile.height, lists + number * LIST_LENGTH
+            i = _from_the_end(i, m, tile.height) if tile.across_rows else i
             rows, a_i = least(m - i, tile.height), a.below(i, k)
             with when(j.equals(0)):
                 own[0] = terms
@@ -233,6 +239,7 @@ def dotted_product(tile: Tile, long: bool, size: Size, a: Matrix, b: Matrix, to:
         loop(0, size.n, tile.width) as j,
         loop(top, least(size.m, top + block), tile.height) as i,
     ):
+        j = _from_the_end(j, size.n, tile.width)
         own = Size(least(size.m - i, tile.height), least(size.n - j, tile.width), size.depth)
         if long:
             exact = [Register(constant(0, "float64", tile.width)) for _ in range(tile.height)]

@@ -19,6 +19,7 @@ from dlt.kernels.windows import Window, as_window
 import theano
 import theano.tensor as T
 from theano.gof import FunctionGraph, MergeOptimizer
+from theano.tensor.nnet.abstract_conv import AbstractConv_gradWeights
 
 
 @dataclass
@@ -60,7 +61,7 @@ def rewrite(
         if updates[number] is not None
         and any(client is not value.owner for client, _ in fgraph.inputs[updates[number]].clients)
     }
-    nodes = _schedule(order, fallible, writers)
+    nodes = _schedule(order, fallible, writers, static)
     only_indexed = {
         number
         for number, source in enumerate(fgraph.inputs)
@@ -129,12 +130,24 @@ def _built_on(value: Tensor) -> Tensor | None:
     return earlier if earlier.owner else None
 
 
+def _takes_no_room(node: theano.Apply, static: set[Tensor]) -> bool:
+    """Shapes, views and sums. The sooner they run, the sooner their large operands are let go."""
+    small = isinstance(node.op, T.DimShuffle | T.Subtensor | AbstractConv_gradWeights)
+    return small or node.outputs[0] in static or bool(getattr(node.op, "reduction", None))
+
+
 def _schedule(
-    order: list[theano.Apply], fallible: set[theano.Apply], writers: set[theano.Apply]
+    order: list[theano.Apply],
+    fallible: set[theano.Apply],
+    writers: set[theano.Apply],
+    static: set[Tensor],
 ) -> list[theano.Apply]:
     """Depth first. What may fail comes early, and what overwrites an operand of others, late."""
     urgent = set(theano.gof.graph.io_toposort([], [node.outputs[0] for node in fallible]))
-    rank = {n: (n not in urgent, n in writers, i) for i, n in enumerate(order)}
+    rank = {
+        n: (n not in urgent, n in writers, not _takes_no_room(n, static), i)
+        for i, n in enumerate(order)
+    }
     missing = {node: sum(v.owner is not None for v in node.inputs) for node in order}
     ready = sorted(rank[node] for node in order if not missing[node])
     scheduled = []

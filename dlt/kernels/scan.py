@@ -151,9 +151,12 @@ class _Loop:
         )
         self._graph = replace(graph, outputs=[*graph.outputs, *kept])
 
+        rows_multiplied = self._steps * max(
+            [1, *(h.shape[1] for h in self.histories if h.ndim > 2)]
+        )
         used = {variable for node in graph.nodes for variable in node.inputs}
         for variable, place in zip(graph.sources, self._sources, strict=True):
-            if variable in used and place.first is None and self._steps > 4:
+            if variable in used and place.first is None and rows_multiplied > 64:
                 place.array = _by_rows(plan, place.array)
         memo, (rows, by_row) = plan.memo, self._rows_to_share()
         if rows:

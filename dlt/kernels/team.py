@@ -39,7 +39,7 @@ SPINS_BEFORE_SLEEPING = 5000  # about a millisecond
 
 # Positions on the board that the threads share. Each group has a cache line to itself.
 LINE = 16
-TICKET, FUNCTION, ARGUMENTS = 0, 1, 2  # the current call; a ticket is serial × 256 + tasks
+TICKET, CALL = 0, 1  # the current call; a ticket is serial × 256 + tasks
 FINISHED = LINE
 RUNNING = 2 * LINE
 AWAKE = 3 * LINE  # one per thread
@@ -56,6 +56,8 @@ class Call(NamedTuple):
     function: Any
     arguments: Any  # an address
     tasks: Any
+    blocks: Any  # that the tasks share
+    length: Any  # the calls from this one on that take turns on each block
 
 
 class Order(NamedTuple):
@@ -85,10 +87,23 @@ def _fetch_and(operation: str, at: Pointer, value: Lanes | int) -> Lanes:
     return Lanes(builder().atomic_rmw(operation, at.value, word(value).value, "acq_rel"), "int64")
 
 
-def _invoke(function: Lanes, arguments: Lanes, task: Lanes) -> Lanes:
-    kernel = builder().inttoptr(function.value, KERNEL_TYPE.as_pointer())
-    words = Pointer.at(arguments, "int64")
-    return Lanes(builder().call(kernel, [words.value, task.value]), "int64")
+def _call_at(row: Pointer) -> Call:
+    return Call(*(row[i] for i in range(len(Call._fields))))
+
+
+def _perform(row: Pointer, task: Lanes) -> Lanes:
+    first, result = _call_at(row), Register(0)
+    chained = first.length > 1  # dividing takes longer than the smallest calls
+    start, stop = Register(task), Register(task + 1)
+    with when(chained):
+        start.set(task * first.blocks // first.tasks)
+        stop.set((task + 1) * first.blocks // first.tasks)
+    with loop(start.get(), stop.get()) as block, loop(0, first.length) as number:
+        call = _call_at(row + number * len(Call._fields))
+        kernel = builder().inttoptr(call.function.value, KERNEL_TYPE.as_pointer())
+        words = Pointer.at(call.arguments, "int64")
+        result.set(Lanes(builder().call(kernel, [words.value, block.value]), "int64"))
+    return result.get()
 
 
 def _wait(spins: Register) -> None:
@@ -109,7 +124,7 @@ def _take_tasks(board: Pointer, ticket: Lanes, thread: Lanes, threads: Lanes) ->
         claim = board + CLAIMS + task * LINE
         # Once a call is over all its claims hold its ticket, so a latecomer wins none.
         with when(_read(claim) < ticket), when(_fetch_and("max", claim, ticket) < ticket):
-            _invoke(board[FUNCTION], board[ARGUMENTS], task)
+            _perform(Pointer.at(board[CALL], "int64"), task)
             _fetch_and("add", board + FINISHED, 1)
 
 
@@ -121,12 +136,12 @@ def lead(calls: Pointer, order: Order) -> None:
         place = Register(order.first)
         with as_long_as(lambda: place.get() < order.stop):
             row = calls + place.get() * len(Call._fields)
-            function, arguments, tasks = (row[i] for i in range(len(Call._fields)))
+            _, _, tasks, _, length = _call_at(row)
             result, alone = Register(0), tasks.equals(1) | order.threads.equals(1)
             with when(alone), loop(0, tasks) as task:
-                result.set(_invoke(function, arguments, task))
+                result.set(_perform(row, task))
             with when(~alone):
-                board[FUNCTION], board[ARGUMENTS], board[FINISHED] = function, arguments, 0
+                board[CALL], board[FINISHED] = row.address(), 0
                 ticket = (board[TICKET] | 255) + 1 + tasks
                 _publish(board + TICKET, ticket)
                 _take_tasks(board, ticket, word(0), order.threads)
@@ -134,7 +149,7 @@ def lead(calls: Pointer, order: Order) -> None:
                 with as_long_as(lambda: _read(board + FINISHED) < tasks):
                     _wait(spins)
             finish(result.get() > 0, result.get())
-            place.set(place.get() + where(result.get() < 0, result.get() + JUMPS, 1))
+            place.set(place.get() + where(result.get() < 0, result.get() + JUMPS, length))
 
 
 def _follow(thread: Lanes, board: Pointer, threads: Lanes) -> None:

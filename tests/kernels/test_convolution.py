@@ -181,5 +181,6 @@ def test_batch_normalisation_and_its_gradients(agrees, rng):
     scale, shift = (v.dimshuffle("x", 0, "x", "x") for v in (gamma, beta))
     y = T.nnet.bn.batch_normalization_train(x.dimshuffle(0, 3, 1, 2), scale, shift, "spatial")[0]
     outputs = [y, *T.grad(T.mean(T.tanh(y) ** 2), [x, gamma, beta])]
-    case = [rng.standard_normal(shape, "float32") for shape in [(12, 9, 11, 40), 40, 40]]
-    agrees([x, gamma, beta], outputs, [case], rtol=1e-4, atol=1e-5)
+    shapes = [(12, 9, 11, 40), 40, 40], [(3, 48, 41, 40), 40, 40]
+    cases = [[rng.standard_normal(shape, "float32") for shape in case] for case in shapes]
+    agrees([x, gamma, beta], outputs, cases, rtol=1e-4, atol=1e-5)

@@ -92,7 +92,9 @@ FORMS = [
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_random_graphs_with_updates_agree_with_theano(variable, rng, seed):
+def test_random_graphs_with_updates_agree_with_theano(monkeypatch, variable, rng, seed):
+    if seed % 2:  # so that even these small arrays go through chains
+        monkeypatch.setattr("dlt.kernels.chains.LARGE_BYTES", 1)
     choose = random.Random(seed).choice
     x, variables = T.fmatrix(), [variable(1, 1) for _ in range(3)]
     pool = [x, *variables]
@@ -109,6 +111,20 @@ def test_random_graphs_with_updates_agree_with_theano(variable, rng, seed):
         wanted = [value.copy() for value in plain(argument)]
         got = [ours(argument), *(shared.get_value() for shared in variables)]
         np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-4)
+
+
+def test_passes_over_large_arrays_run_as_one_chain(on_kernels, variable):
+    W, mean, square, g = (variable(700, 130) for _ in range(4))
+    old = [v.get_value() for v in (W, mean, square, g)]
+
+    def adam(W, mean, square, g):
+        mean, square = (mean + g) / 2, (abs(square) + g * g) / 2
+        return [W - mean / (1 + square), mean, square, g[::-1] + W]
+
+    step = on_kernels([], [], zip((W, mean, square, g), adam(W, mean, square, g), strict=True))
+    step.repeat(2)
+    got = [v.get_value() for v in (W, mean, square, g)]
+    np.testing.assert_allclose(got, adam(*adam(*old)), atol=1e-5)
 
 
 def test_set_value_is_seen_and_the_users_array_is_left_alone(on_kernels, variable, rng):
