@@ -14,7 +14,7 @@ from typing import Any
 import filelock
 import numpy as np
 
-from dlt.chapters.chapter import CHAPTERS, option
+from dlt.chapters.chapter import option
 from dlt.data.arrays import checksum
 from dlt.data.dataset import Dataset
 from dlt.data.mnist import MNIST_SCHEMA
@@ -129,9 +129,7 @@ def open_folder(experiment: Experiment, out: Path | None, resume: bool) -> Itera
     """The folder `out`, or one under `runs/`, checked and locked against other runs."""
     identity = {
         "chapter": experiment.chapter,
-        "data": "MNIST"
-        if experiment.data.schema is MNIST_SCHEMA
-        else _fingerprint(experiment.data),
+        "data": "MNIST" if experiment.data.schema is MNIST_SCHEMA else fingerprint(experiment.data),
         "floatX": theano.config.floatX,
         **experiment.settings,
     }
@@ -159,24 +157,6 @@ def open_folder(experiment: Experiment, out: Path | None, resume: bool) -> Itera
         lock.release()
 
 
-def earlier_defaults(chapter: str, data: Dataset, out: Path | None) -> dict[str, Any]:
-    """The settings under which a run that an earlier release began on `data` carries on."""
-    recipe = CHAPTERS[chapter]
-    for path in [out.expanduser()] if out else sorted(RUNS.glob(f"{chapter}-*"))[::-1]:
-        with suppress(DltError, OSError, ValueError, LookupError):
-            if (path / RESULT).exists():
-                run = json.loads((path / RESULT).read_bytes())["run"]
-            else:
-                run = load_checkpoint(path / CHECKPOINT)[1]
-            newer = recipe.settings.keys() - run.keys()  # which that release lacked, so are off
-            if newer and (run["chapter"], run["data"]) == (chapter, _fingerprint(data)):
-                # Format 1, which had no schedule, also had other defaults for tables.
-                if "schedule" in newer and recipe.for_tables and data.image_shape is None:
-                    return {name: run.get(name) for name in recipe.settings}
-                return {name: None for name in newer if recipe.settings[name]}
-    return {}
-
-
 def _default_path(chapter: str, identity: dict[str, Any], resume: bool) -> Path:
     """A new numbered folder; or to resume, the latest of this same run, else of the chapter."""
     numbered = {path.name.removeprefix(f"{chapter}-"): path for path in RUNS.glob(f"{chapter}-*")}
@@ -197,7 +177,8 @@ def _default_path(chapter: str, identity: dict[str, Any], resume: bool) -> Path:
             return path
 
 
-def _fingerprint(data: Dataset) -> str:
+def fingerprint(data: Dataset) -> str:
+    """A checksum of the classes and the rows, by which a run knows its data again."""
     if data.schema is MNIST_SCHEMA:
         return "MNIST"
     parts: list[Any] = [to_json(data.class_names)]

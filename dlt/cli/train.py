@@ -135,14 +135,17 @@ def run(args: argparse.Namespace) -> int:
         options = data_options(args) | {"regression": regression}
         data = media.load(recipe.medium, args.data, args.seed or 0, **options)
 
-    from dlt.cli.folder import earlier_defaults, open_folder
+    from dlt.cli.folder import open_folder
     from dlt.cli.painter import painter
     from dlt.cli.pictures import missing_pictures
     from dlt.cli.run import train_and_report
     from dlt.experiment import Experiment
 
     if args.resume:
-        given = earlier_defaults(args.chapter, data, args.out) | given
+        from dlt.cli.earlier import as_begun
+
+        data, defaults = as_begun(args, data)
+        given = defaults | given
     experiment = Experiment(args.chapter, data, **given)
     pictures = partial(missing_pictures, recipe, experiment.data.test)
     with (

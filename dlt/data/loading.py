@@ -55,6 +55,18 @@ def load_dataset(
     """
     seed, ignore = random_seed(seed), [ignore] if isinstance(ignore, str) else ignore
     source, what = _read(path, Request(label, ignore, regression, mapped=chunk_rows is not None))
+    return make_dataset(source, what, seed, chunk_rows, regression)
+
+
+def make_dataset(
+    source: Source,
+    what: str,
+    seed: int,
+    chunk_rows: int | None,
+    regression: bool | None,
+    classes: tuple[Label, ...] | None = None,
+) -> Dataset:
+    """Split and scale what has been read. By default the `classes` are found among its labels."""
     if "training" not in source.parts:
         raise DltError(f"{what} has no training split, only {' and '.join(source.parts)}")
     parts = _checked(source, what, None, bool(regression))
@@ -64,8 +76,9 @@ def load_dataset(
         raise DltError(f"the training split of {what} has no file of labels, or array of them")
     if regression and y is None:
         raise DltError(f"{what} has no labels to predict")
-    certain = regression is False or x.ndim > 2
-    classes = () if regression or y is None else _classes(parts, what, certain)
+    if classes is None:
+        certain = regression is False or x.ndim > 2
+        classes = () if regression or y is None else _classes(parts, what, certain)
     parts = _indexed(parts, classes, what) if classes else parts
     plan = plan_splits(len(x), parts["training"][1] if classes else None, parts, seed)
     if any(len(np.arange(len(x))[rows]) == 0 for rows in plan.rows.values()):

@@ -1,6 +1,7 @@
 """The commands on tables: their defaults, quantities, and rare classes."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.datasets import make_circles
 from sklearn.metrics import precision_recall_fscore_support, r2_score
 
 import dlt
+from dlt.cli.folder import fingerprint
 
 TRAIN = "--data", "a.csv", "--out", "run"
 
@@ -84,3 +86,17 @@ def test_a_run_in_format_1_resumes_with_the_defaults_that_it_had(cli):
     del result["run"]["standardise"]
     Path("run/result.json").write_text(json.dumps(result))
     assert "already finished" in cli(*command, "--resume").err
+
+
+@pytest.mark.parametrize("labels", [("no", "no.", "yes", "yes."), ("'-1'", "'1'", "'2'", "'3'")])
+def test_a_run_in_format_1_resumes_with_the_classes_that_it_had(cli, labels):
+    frame = pd.DataFrame({"a": np.arange(80) / 7, "label": np.arange(80) % 4})
+    frame.to_csv("a.csv", index=False)
+    cli("train", "logreg", *TRAIN, "--no-plots")
+    data, result = dlt.load_dataset("a.csv"), json.loads(Path("run/result.json").read_text())
+    result["run"]["data"] = fingerprint(replace(data, schema=replace(data.schema, classes=labels)))
+    del result["run"]["schedule"]
+    Path("run/result.json").write_text(json.dumps(result))
+    frame.assign(label=labels * 20).to_csv("a.csv", index=False)
+    resumed = cli("train", "logreg", *TRAIN, "--no-plots", "--resume")
+    assert "already finished" in resumed.err and f"4 classes: {labels[0]!r}" in resumed.err
