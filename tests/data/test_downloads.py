@@ -7,6 +7,7 @@ import struct
 import numpy as np
 import pytest
 from scipy.io import savemat
+from scipy.sparse import csc_matrix
 
 import dlt
 
@@ -81,6 +82,14 @@ def test_matlab(tmp_path, examples_last):
     (tmp_path / "a.mat").write_bytes((tmp_path / "a.mat").read_bytes()[:300])
     with pytest.raises(dlt.DltError, match="a.mat"):
         dlt.load_dataset(tmp_path / "a.mat")
+
+
+def test_matlabs_sparse_matrices_and_cell_arrays(tmp_path):
+    x, y = np.eye(4)[np.arange(24) % 4], np.array(["cat", "dog"] * 12, object)
+    savemat(tmp_path / "a.mat", {"X_train": csc_matrix(x), "y_train": y, "X_test": x, "y_test": y})
+    data = dlt.load_dataset(tmp_path / "a.mat")
+    np.testing.assert_array_equal(data.train.arrays[0], x[:20])
+    assert data.class_names == ["cat", "dog"]
 
 
 def test_a_pickle_with_lists_of_rows(tmp_path, digits):

@@ -53,6 +53,7 @@ def as_arff(frame, path):
 def as_zip(frame, path):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("birds/all.csv", frame.to_csv(index=False))
+        archive.writestr("birds/README.txt", "Counted in 2024.")
         archive.writestr("__MACOSX/._all.csv", "\0")
 
 
@@ -89,6 +90,21 @@ def test_a_truncated_file_is_named(tmp_path, birds, name):
     WRITERS[name](birds, tmp_path / name)
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-90])
     with pytest.raises(dlt.DltError, match=f"{name} is truncated or damaged"):
+        dlt.load_dataset(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "name, save, message",
+    [
+        ("a.csv.bz2", pd.DataFrame.to_csv, "bzip2 or xz"),
+        ("a.csv.xz", pd.DataFrame.to_csv, "bzip2 or xz"),
+        ("a.json", lambda frame, path: frame[["mass"]].to_json(path, orient="records"), "is JSON"),
+        ("a.csv", lambda frame, path: frame[["name", "class"]].to_csv(path), "ignoring column"),
+    ],
+)
+def test_what_cannot_be_read_is_named(tmp_path, birds, name, save, message):
+    save(birds, tmp_path / name)
+    with pytest.raises(dlt.DltError, match=message):
         dlt.load_dataset(tmp_path / name)
 
 

@@ -1,11 +1,13 @@
-"""Workbooks and ARFF files, rewritten as CSV so that one reader serves for all."""
+"""Workbooks, zipped tables and ARFF files, as CSV, so that one reader serves for all."""
 
 import re
 import warnings
+import zipfile
 from pathlib import Path
 
 from dlt.data.formats.delimited import as_csv
 from dlt.data.formats.files import reading
+from dlt.data.schema import listing
 from dlt.errors import DltError
 
 
@@ -24,6 +26,18 @@ def sheet_as_csv(path: Path) -> bytes:
         [repr(cell).removesuffix(".0") if type(cell) is float else cell for cell in row]
         for row in rows
     )
+
+
+def unzipped(path: Path) -> bytes:
+    """The one text table in a zip archive. Notes may lie beside it."""
+    with reading(path, RuntimeError), zipfile.ZipFile(path) as archive:  # that is for a password
+        names = [name for name in archive.namelist() if re.search(r"(^|/)[^./][^/]*$", name)]
+        tables = [name for name in names if re.search(r"(?i)\.(csv|tsv|data|test|arff)$", name)]
+        others = [name for name in names if re.search(r"(?i)\.(xlsx?|parquet|png|jpe?g)$", name)]
+        if len(tables or names) != 1 or others:
+            held = listing(names, 4) or "nothing"
+            raise DltError(f"{path} holds {held}; unpack it and give the folder")
+        return archive.read((tables or names)[0])
 
 
 def is_arff(text: bytes) -> bool:

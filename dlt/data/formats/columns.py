@@ -34,10 +34,11 @@ def read_training_table(table: Table, request: Request) -> Source:
         raise DltError(f"{table.title(label[0])} cannot be both the label and ignored")
     y, kept = label_column.read(table, label, request.regression) if label else (None, slice(None))
     features = [column for column in columns if column not in label]
+    reasons = {why: [c for c in ignored if ignored[c] == why] for why in ignored.values()}
+    notes = [table.note, *(f"ignoring {_titles(table, c)}, {why}" for why, c in reasons.items())]
     if not features:
-        raise DltError(
-            f"{table.what} has no feature columns; is its delimiter a comma, semicolon or tab?"
-        )
+        cause = "; ".join(notes[1:]) or "is its delimiter a comma, semicolon or tab?"
+        raise DltError(f"{table.what} has no feature columns; {cause}")
 
     layout = [Column("label" if c in label else "ignored") for c in range(len(table.columns))]
     for column in features:
@@ -49,9 +50,6 @@ def read_training_table(table: Table, request: Request) -> Source:
         values[:, place] = values[:, column]
     x = values[kept, : len(features)]
 
-    notes = [table.note]
-    for why in dict.fromkeys(ignored.values()):
-        notes.append(f"ignoring {_titles(table, [c for c in ignored if ignored[c] == why])}, {why}")
     if label:
         notes.append(f"the label is {_titles(table, label)}")
     if len(x) < len(table):

@@ -35,8 +35,8 @@ def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
 
 
 def open_bytes(path: Path) -> BinaryIO:
-    """`path`, decompressed on the way if it is gzipped, whatever its name."""
-    return cast(BinaryIO, gzip.open(path)) if _gzipped(path) else path.open("rb")
+    """`path`, decompressed on the way if it is gzipped."""
+    return cast(BinaryIO, gzip.open(path)) if is_gzipped(path) else path.open("rb")
 
 
 def first_bytes(path: Path) -> bytes:
@@ -68,7 +68,7 @@ def decoded(contents: bytes, path: Path) -> str:
 
 def checked_size(path: Path) -> int:
     """How many bytes `path` holds once decompressed. They are counted, not kept."""
-    if not _gzipped(path):
+    if not is_gzipped(path):
         return check_size(path, path.stat().st_size)
     size = 0
     with gzip.open(path) as file:
@@ -103,6 +103,7 @@ def files_under(folder: Path) -> list[Path]:
     return [file for p in visible(folder) for file in (files_under(p) if p.is_dir() else [p])]
 
 
-def _gzipped(path: Path) -> bool:
+def is_gzipped(path: Path) -> bool:
+    """Whether `path` is, whatever its name."""
     with path.open("rb") as file:
         return file.read(2) == b"\x1f\x8b"

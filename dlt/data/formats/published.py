@@ -72,12 +72,18 @@ def read_matlab(path: Path) -> Source:
     """The arrays in a .mat file, whose examples may lie along the last axis."""
     from scipy.io import loadmat, matlab, whosmat
 
+    def read(name: str) -> np.ndarray:
+        array = loadmat(path, variable_names=[name])[name]
+        if array.dtype == object:  # a cell array, as of the names of classes
+            return np.array([cell.item() for cell in array.flat], object).reshape(array.shape)
+        return array.toarray() if hasattr(array, "toarray") else array
+
     with reading(path, ValueError, TypeError, IndexError, OSError, matlab.MatReadError):
         if matlab.matfile_version(path)[0] == 2:
             raise DltError(f"{path} is in MATLAB's format 7.3; save it again with -v7")
         shapes = {name: shape for name, shape, _ in whosmat(path)}
         check_size(path, sum(int(np.prod(shape, dtype=float)) for shape in shapes.values()))
-        source = by_name(shapes, lambda name: loadmat(path, variable_names=[name])[name], path)
+        source = by_name(shapes, read, path)
     for split, (x, y) in source.parts.items():
         if y is not None and len(x) != max(y.shape) == x.shape[-1]:
             source.parts[split] = np.moveaxis(x, -1, 0), y.T if len(y) < x.shape[-1] else y

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dlt.data import archives
 from dlt.data.formats import files, idx, npz, pickles, published
 from dlt.data.formats.named import by_name
 from dlt.data.formats.source import Request, Source, split_named
@@ -33,6 +32,8 @@ REFUSED = {
         "an HTML page, not data; download the raw file itself"
     ),
     rb"version https://git-lfs": "a Git LFS pointer, not data; run `git lfs pull`",
+    rb"BZh\d1AY|\xfd7zXZ": "compressed with bzip2 or xz; decompress it",
+    rb'\[?\s*\{\s*"[^"]*"\s*:': "JSON; save the table as CSV",
     rb"(?s).{257}ustar": "a tar archive; unpack it and give the folder",
 }
 TABLES = ("text", "zip", "workbook", "Parquet")
@@ -91,7 +92,7 @@ def read_table(path: Path, schema: Schema | None, prose: bool = False) -> "Table
         return read_delimited(partial(as_text.sheet_as_csv, path), str(path), schema, ",")
 
     def load() -> bytes:
-        text = next(archives.members(path))[1] if kind == "zip" else files.read_bytes(path)
+        text = as_text.unzipped(path) if kind == "zip" else files.read_bytes(path)
         text = text if text.isascii() else files.decoded(text, path).encode()
         return as_text.arff_as_csv(text, str(path)) if as_text.is_arff(text) else text
 
@@ -99,13 +100,15 @@ def read_table(path: Path, schema: Schema | None, prose: bool = False) -> "Table
 
 
 def file_format(path: Path) -> str:
-    """One of `SIGNATURES`, "npz" or "text". A "zip" holds one table."""
+    """One of `SIGNATURES`, "npz" or "text"."""
     if not (start := files.first_bytes(path)):
         raise DltError(f"{path} is empty")
     for mark, problem in REFUSED.items():
         if re.match(mark, start):
             raise DltError(f"{path} is {problem}")
     if kind := next((kind for kind, mark in SIGNATURES.items() if re.match(mark, start)), None):
+        if kind in ("zip", "npy", "MATLAB", "Parquet") and files.is_gzipped(path):
+            raise DltError(f"{path} can be read only once it is decompressed")
         return _zip_format(path) if kind == "zip" else kind
     suffixes = {suffix.lower() for suffix in path.suffixes}
     if suffixes & {".pkl", ".pickle"}:
@@ -119,16 +122,12 @@ def file_format(path: Path) -> str:
 
 def _zip_format(path: Path) -> str:
     with files.reading(path), zipfile.ZipFile(path) as archive:
-        sizes = {m.filename: m.file_size for m in archive.infolist() if not m.is_dir()}
-    names = [name for name in sizes if not Path(name).name.startswith(".")]
-    if any(name.endswith(".npy") for name in names):
+        sizes = {member.filename: member.file_size for member in archive.infolist()}
+    if any(name.endswith(".npy") for name in sizes):
         return "npz"
     files.check_size(path, sum(sizes.values()), files.MAX_TEXT_BYTES)
-    if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(names):
-        return "workbook"
-    if len(names) != 1 or Path(names[0]).suffix.lower() in (".xlsx", ".xls", ".parquet"):
-        raise DltError(f"{path} holds {listing(names, 4)}; unpack it and give the folder")
-    return "zip"
+    is_workbook = sizes.keys() & {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+    return "workbook" if is_workbook else "zip"
 
 
 def _from_table(table: "Table", request: Request) -> Source:
