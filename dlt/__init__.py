@@ -23,6 +23,7 @@ _NAMES = {
         "cross_entropy",
         "l1_norm",
         "negative_log_likelihood",
+        "soft_jaccard",
         "squared_error",
         "squared_l2_norm",
         "zero_one_loss",
@@ -96,6 +97,7 @@ if TYPE_CHECKING:  # the same names, for editors and mypy
     from dlt.losses import cross_entropy as cross_entropy
     from dlt.losses import l1_norm as l1_norm
     from dlt.losses import negative_log_likelihood as negative_log_likelihood
+    from dlt.losses import soft_jaccard as soft_jaccard
     from dlt.losses import squared_error as squared_error
     from dlt.losses import squared_l2_norm as squared_l2_norm
     from dlt.losses import zero_one_loss as zero_one_loss

@@ -25,7 +25,7 @@ def negative_log_likelihood(p_y_given_x: Tensor, y: Tensor, weights: Tensor = No
     When the probabilities are a softmax, Theano works from the scores beneath it, so a
     probability that underflows to zero still has a finite loss and gradient.
     """
-    p, y = _one_row_a_label(p_y_given_x), y.flatten()
+    p, y = one_row_a_label(p_y_given_x), y.flatten()
     log_likelihoods = T.log(p)[T.arange(y.shape[0]), y]
     return -T.mean(log_likelihoods if weights is None else weights.flatten() * log_likelihoods)
 
@@ -36,7 +36,10 @@ def soft_jaccard(p_y_given_x: Tensor, y: Tensor) -> Tensor:
     The arguments are as for `negative_log_likelihood`. Adding 1 to both sides keeps it defined
     for a class that the minibatch lacks.
     """
-    p = _one_row_a_label(p_y_given_x)
+    p = one_row_a_label(p_y_given_x)
+    if p.owner and isinstance(p.owner.op, T.nnet.Softmax):
+        # Theano makes a likelihood's gradient stable only if no other flows through its softmax.
+        p = T.nnet.softmax(*p.owner.inputs)
     is_class = T.eq(y.flatten()[:, None], T.arange(p.shape[1], dtype=y.dtype)).astype(p.dtype)
     intersection = T.sum(p * is_class, axis=0)
     union = T.sum(p + is_class, axis=0) - intersection
@@ -77,7 +80,8 @@ def penalised(loss: Tensor, weights: Sequence[Tensor], l1: float = 0, l2: float 
     return loss
 
 
-def _one_row_a_label(p: Tensor) -> Tensor:
+def one_row_a_label(p: Tensor) -> Tensor:
+    """Probabilities for each pixel or token as a matrix, (labels, classes)."""
     # Theano only finds the scores if no reshaping stands between the softmax and the logarithm.
     if p.ndim > 2 and p.owner and isinstance(p.owner.op, T.Reshape):
         before = p.owner.inputs[0]

@@ -6,6 +6,7 @@ from scipy.special import expit, softmax
 
 import dlt
 
+import theano
 import theano.tensor as T
 
 
@@ -55,3 +56,14 @@ def test_penalties_add_up_every_entry_of_every_tensor():
     a, b = np.array([[1.0, -2], [3, -4]]), np.array([[-0.5, 0, 2]])
     assert value_of(lambda *weights: dlt.l1_norm(weights), a, b) == 12.5
     assert value_of(lambda *weights: dlt.squared_l2_norm(weights), a, b) == 34.25
+
+
+def test_soft_jaccard_counts_probabilities_and_leaves_the_likelihood_stable():
+    scores, y = T.matrix(), T.ivector()
+    p = T.nnet.softmax(scores)
+    overlap = dlt.soft_jaccard(p, y)
+    gradient = theano.grad(dlt.negative_log_likelihood(p, y) - overlap, scores)
+    certain = np.array([[500, 0], [500, 0], [0, 500]], scores.dtype)
+    found, slope = theano.function([scores, y], [overlap, gradient])(certain, [0, 1, 1])
+    assert found == pytest.approx((1 + 1) / (2 + 1))
+    np.testing.assert_allclose(slope, [[0, 0], [1 / 3, -1 / 3], [0, 0]], atol=1e-6)

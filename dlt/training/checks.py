@@ -8,6 +8,7 @@ from dlt.data.arrays import blocks
 from dlt.data.split import Split
 from dlt.errors import DltError
 from dlt.expectations import Fitted, check_class_count, fitted_to, note_fitted
+from dlt.losses import one_row_a_label
 from dlt.objective import Objective
 from dlt.training.predictions import Predictions
 
@@ -71,7 +72,7 @@ def _count_classes(objective: Objective, split: Split) -> int:
     if not argmax or not isinstance(argmax.op, T.MaxAndArgmax | T.Argmax):
         return stated or np.iinfo("int32").max
     p = argmax.inputs[0]
-    if stated and p.owner and isinstance(p.owner.op, T.nnet.Softmax):
+    if stated and (last := one_row_a_label(p).owner) and isinstance(last.op, T.nnet.Softmax):
         return stated
     first = next(Predictions(split, objective, p).run([(np.arange(1), 1)]))
     # Anything else could give a cost that is finite, and wrong.

@@ -49,7 +49,7 @@ PENALTIES = {
     "adam": {"class_weight": [1, 2, 0.5]},
 }
 SETTINGS = {
-    "unet": {"augment": dlt.cropped(7, flip=True, warp=1)},
+    "unet": {"augment": dlt.cropped(3, flip=True, warp=1)},
     "adam": {
         "optimizer": "adam",
         "learning_rate": dlt.cosine(0.003, epochs=2),
@@ -80,7 +80,7 @@ def data(name, n_rows, seed):
         texts = [row[: rng.choice([1, 2, 3, 4], p=[0.6, 0.2, 0.1, 0.1])] for row in words]
         return dlt.Sequences(texts), dlt.Sequences([text % CLASSES for text in texts])
     if name == "unet":
-        images = rng.rand(n_rows, 1, 9, 8)
+        images = rng.rand(n_rows // 5, 1, 5, 4)  # few, as the CPU's side runs in Python
         return images, images[:, 0] > 0.5
     return arrays(n_rows, seed)
 

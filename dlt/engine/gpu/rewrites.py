@@ -31,6 +31,7 @@ def register() -> None:
         (48.1, take_rows, "fast_run"),
         (48.1, change_rows, "fast_run"),
         (48.2, pool_by_tiles, "fast_run"),
+        (48.25, softmax_gradient_on_device, "fast_run"),
         (48.3, sum_along_rows, "fast_run"),
         (48.4, argmax_on_device, "fast_run"),
         (48.7, scalars_on_host, "fast_run"),
@@ -59,6 +60,16 @@ def argmax_on_device(node: Any) -> list[Any] | None:
     (x,), (axis,) = node.inputs, node.op.axis
     places = UploadIfChanged()(T.arange(Shape_i(axis)(x), dtype="int64")).transfer("cpu")
     return [first_maximum(x, axis, places)[1]]
+
+
+@local_optimizer([T.nnet.SoftmaxGrad])
+def softmax_gradient_on_device(node: Any) -> list[Any] | None:
+    """Theano's only GPU version needs cuDNN."""
+    if not isinstance(node.op, T.nnet.SoftmaxGrad):
+        return None
+    g, p = node.inputs
+    gradient = p * (g - T.sum(g * p, axis=1, keepdims=True))
+    return [T.patternbroadcast(gradient.astype(p.dtype), node.outputs[0].broadcastable)]
 
 
 @local_optimizer([Shape, Shape_i])
