@@ -65,7 +65,8 @@ class Expectations:
         """Raise unless the inputs of `split` suit a model that has `schema`."""
         if split.has_mask and not self.masked:
             raise DltError(f"{split.name} holds sequences, but {self.owner} takes no mask")
-        width = self.width or (schema.n_features if schema else split.n_features)
+        fixed = schema and schema.medium != "masks"  # whose pictures may have any size
+        width = self.width or (schema.n_features if schema and fixed else split.n_features)
         if not split.has_mask:
             check_prepared(split, width, schema)
         elif schema and split.schema and schema.vocabulary != split.schema.vocabulary:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dlt.chapters.chapter import SUPERVISED, Plan, Settings, chapter, classification
 from dlt.data.downloads import ISBI
@@ -12,25 +12,23 @@ if TYPE_CHECKING:
     from dlt.data.dataset import Dataset
 
 DISTORTION = dict(rotation=25, shear=0.41, warp=10)
-STEPS, FEWEST_EPOCHS, VALIDATIONS = 2000, 30, 8
+STEPS, FEWEST_EPOCHS, BATCH = 2000, 30, 4
+VALIDATIONS = 8  # in a run that does not stop by them; each can cost more than an epoch
 
 
 def quick(data: "Dataset") -> Settings:
-    """A narrow network, with about as many steps however few the pictures."""
-    batch_size = 4
-    per_epoch = math.ceil(len(data.train) / batch_size)
-    epochs = max(FEWEST_EPOCHS, math.ceil(STEPS / per_epoch))
+    """A narrow network, with as many steps however few the pictures."""
+    epochs = max(FEWEST_EPOCHS, math.ceil(STEPS / math.ceil(len(data.train) / BATCH)))
     return dict(
-        filters=[16], crop=128, distort=False, overlap=1, learning_rate=0.005, schedule="cosine",
-        batch_size=batch_size, epochs=epochs, patience=None,
-        validate_every=math.ceil(epochs / VALIDATIONS) * per_epoch,
+        filters=[16], standardise=True, crop=128, distort=False, overlap=1,
+        learning_rate=0.005, schedule="cosine", batch_size=BATCH, epochs=epochs, patience=None,
     )  # fmt: skip
 
 
 @chapter(
     "unet", "U-Net for segmentation",
     SUPERVISED | dict(
-        filters=[64], crop=224, flip=True, distort=True, overlap=0, seed=0xBEEF,
+        filters=[64], standardise=False, crop=224, flip=True, distort=True, overlap=0, seed=0xBEEF,
         optimizer="adam", learning_rate=0.0001, batch_size=5, shuffle=True,
         epochs=750, patience=400, metric="jaccard", validate_every=None,
     ),
@@ -46,7 +44,23 @@ def unet(s: Settings, data: "Dataset") -> Plan:
     filters, *more = whole_numbers("the number of filters", s["filters"])
     if more:
         raise DltError("--filters takes one number, for the first level; each next one doubles it")
-    channels = data.train.arrays[0].shape[1]
-    model = UNet(channels, data.n_classes, filters, overlap=s["overlap"], seed=s["seed"])
-    augment = cropped(s["crop"], s["flip"], **(DISTORTION if s["distort"] else {}))
-    return replace(classification(model, s, data), loop={"augment": augment})
+    x = data.train.arrays[0]
+    model = UNet(x.shape[1], data.n_classes, filters, overlap=s["overlap"], seed=s["seed"])
+    if s["standardise"]:
+        model.first = _standardiser(x)
+    distortion = DISTORTION if s["distort"] else {}
+    loop: Settings = {"augment": cropped(s["crop"], s["flip"], **distortion)}
+    if s["patience"] is None and s["validate_every"] is None:
+        per_epoch = math.ceil(len(x) / s["batch_size"])
+        loop["validate_every"] = math.ceil(s["epochs"] / VALIDATIONS) * per_epoch
+    return replace(classification(model, s, data), loop=loop)
+
+
+def _standardiser(tiles: Any) -> Any:
+    """Without it, faint objects would be lost beside the step to the zeros around an image."""
+    import numpy as np
+
+    from dlt.layers import Standardise
+
+    means, variances = np.array([(tile.mean(), tile.var()) for tile in tiles], float).T
+    return Standardise(means.mean(), np.array(np.sqrt(variances.mean() + means.var()) or 1))

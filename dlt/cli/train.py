@@ -53,7 +53,9 @@ SETTINGS = {
     "distort": _switch("turn, shear and warp the crops at random"),
     "overlap": _real("weight of 1 − Jaccard in the cost"),
     "regression": _switch("the label is a quantity; with --no-, it is a class however it looks"),
-    "standardise": _switch("begin with a layer that does so; on for a table within [0, 1]"),
+    "standardise": _switch(
+        "begin with a layer that does so; on for masks, or a table within [0, 1]"
+    ),
     "dropout": _real("share of each dense hidden layer to drop in training"),
     "class_weight": {"metavar": "NAME", "help": "balanced: make every class count equally"},
     "metric": {"metavar": "NAME", "help": "validate on balanced_error, f1, jaccard or r2"},

@@ -125,7 +125,10 @@ class Schema:
             return "vocabulary"
         if self.columns and other.columns and _keys(self.columns) != _keys(other.columns):
             return "columns"
-        if [c.categories for c in self.features] != [c.categories for c in other.features]:
+        tabular = self.layout or other.layout
+        if tabular and [c.categories for c in self.features] != [
+            c.categories for c in other.features
+        ]:
             return "categories"
         ours, theirs = (
             (s.mean, s.std, s.unit if s.unit not in (1, 2) else BYTE)

@@ -12,7 +12,7 @@ from dlt.errors import real_number, whole_number
 from dlt.layers import BatchNorm, Conv, Dense, MaxPool, Sequential, TransposedConv, he_normal
 from dlt.layers.activations import softmax
 from dlt.layers.initial import Rng, generator
-from dlt.layers.layer import Shape, inferred, shape_of
+from dlt.layers.layer import Layer, Shape, inferred, shape_of
 from dlt.losses import negative_log_likelihood, soft_jaccard
 from dlt.segmentation import SegmentationModel
 
@@ -20,8 +20,12 @@ import theano.tensor as T
 
 
 class UNet(SegmentationModel):
-    """`filters` maps at full size, and twice as many after each of `levels` poolings."""
+    """`filters` maps at full size, and twice as many after each of `levels` poolings.
 
+    `first` does nothing, until it is replaced by a layer such as `Standardise`.
+    """
+
+    first: Layer
     down: list[Sequential]
     enlarge: list[Sequential]
     up: list[Sequential]
@@ -40,6 +44,7 @@ class UNet(SegmentationModel):
         rng = generator(seed)
         filters = whole_number("the number of filters", filters)
         maps = [filters * 2**level for level in range(whole_number("the levels", levels) + 1)]
+        self.first = Sequential()
         self.down = [block(rng, *n) for n in zip([channels, *maps], maps, strict=False)]
         self.enlarge = [enlargement(rng, 2 * n) for n in reversed(maps[:-1])]
         self.up = [block(rng, 2 * n + n, n) for n in reversed(maps[:-1])]
@@ -47,7 +52,7 @@ class UNet(SegmentationModel):
         self.overlap = real_number("the weight of the overlap", overlap)
 
     def __call__(self, x: Tensor, training: bool = False) -> Tensor:
-        d = [self.down[0](padded(x, self.period), training)]
+        d = [self.down[0](padded(self.first(x, training), self.period), training)]
         for down in self.down[1:]:
             d.append(down(MaxPool(2)(d[-1]), training))
         u = d.pop()

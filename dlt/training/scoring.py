@@ -35,7 +35,8 @@ class Scorer:
         self, objective: Objective, split: Split, rows: np.ndarray, metric: Metric | None
     ) -> None:
         self._objective, self._split, self._metric = objective, split, metric
-        self._sections = [(rows, block_rows(split.n_features))]
+        # A model that labels pixels keeps many maps at the full size of its input.
+        self._sections = [(rows, block_rows(split.n_features * (16 if objective.segment else 1)))]
         if split.has_mask:
             self._sections = list(split.arrays[0].of_like_length(rows))
         loss, score = objective.loss, objective.score

@@ -14,7 +14,7 @@ import dlt
 from dlt.cli.folder import RunFolder
 from dlt.cli.main import main
 
-OPTIONS = ["--filters", "4", "--epochs", "50", "--learning-rate", "0.02", "--validate-every", "25"]
+OPTIONS = ["--filters", "4", "--epochs", "50", "--learning-rate", "0.02"]
 SHADES = np.array([0, 100, 255], "uint8")
 SIZES = [(32, 48)] * 10 + [(45, 70), (20, 48)]
 
@@ -74,6 +74,23 @@ def test_an_interrupted_run_resumes_to_the_same_model(home, model, cli, monkeypa
     assert "resuming" in cli(*command, "--resume").err
     for resumed, unbroken in zip(dlt.load("runs/unet-1").variables, model.variables, strict=True):
         np.testing.assert_array_equal(resumed.get_value(), unbroken.get_value())
+
+
+def test_a_model_scores_and_predicts_data_of_another_size(model, scene, put, tmp_path):
+    scenes = [scene(i, 40, 36, n_classes=3) for i in range(6)]
+    volume = put(tmp_path / "a.tif", [pixels for pixels, _ in scenes])
+    data = dlt.load_masks(volume, put(tmp_path / "b.tif", [SHADES[c] for _, c in scenes]))
+    (mask,) = model.predict(data.test)
+    np.testing.assert_array_equal(mask, model.predict(scenes[-1][0]))
+    assert dlt.evaluate(model, data.test) == pytest.approx(np.mean(mask != SHADES[scenes[-1][1]]))
+
+
+def test_faint_pictures_reach_the_network_standardised(scene, put, tmp_path):
+    scenes = [scene(i) for i in range(6)]
+    volume = put(tmp_path / "a.tif", [pixels + np.uint16(30_000) for pixels, _ in scenes])
+    data = dlt.load_masks(volume, put(tmp_path / "b.tif", [classes for _, classes in scenes]))
+    seen = dlt.Experiment("unet", data, filters=2).model.first(data.train.x).eval()
+    assert (seen.mean(), seen.std()) == pytest.approx((0, 1), abs=1e-3)
 
 
 def test_only_the_published_data_gets_the_published_recipe(home):

@@ -141,11 +141,12 @@ def test_jpeg_masks_give_the_classes_that_were_saved(lay_out, shades, quality):
     assert np.mean(arrays(data)[1] != classes) < (0.02 if shades.ndim > 1 else 0.002)
 
 
-def test_soft_edges_and_thin_lines_are_no_classes(lay_out):
+def test_soft_edges_and_thin_lines_are_no_classes(lay_out, put):
     def softened(classes):
         return Image.fromarray(255 * classes).resize((20, 15)).resize(classes.shape[::-1])
 
     folder, _, classes = lay_out(mask=softened)
+    put(folder / "masks/0.png", np.uint8([9, 240])[classes[0]])  # too few shades to tell by itself
     assert np.mean(arrays(dlt.load_masks(folder))[1] != classes) < 0.01
     shutil.rmtree(folder)
     folder, *_ = lay_out(masks="masks/{}.jpg", mask=lambda c: 255 * np.eye(32, 48, dtype="uint8"))

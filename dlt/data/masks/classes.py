@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from PIL import Image, ImageColor
@@ -20,13 +19,16 @@ Shade = tuple[int, int, int]  # red, green and blue; for a grey value, that valu
 
 @dataclass
 class Mask:
-    """The pixel at (i, j) shows `shades[index[i, j]]`. `entries` are their places in a palette."""
+    """The pixel at (i, j) shows `shades[index[i, j]]`. `entries` are their places in a palette.
+
+    It is `blurred` if JPEG or resizing has left shades between those of the classes.
+    """
 
     name: str
     index: np.ndarray
     shades: list[Shade]
     entries: list[int]
-    lossy: bool
+    blurred: bool
 
     def patches(self, noise: float = 0) -> Counter[Shade]:
         """How often each shade is the middle of 3×3 pixels that differ by `noise` at most."""
@@ -38,12 +40,6 @@ class Mask:
         counts = np.bincount(nine[4][flat])
         return Counter({self.shades[k]: int(counts[k]) for k in np.flatnonzero(counts)})
 
-    @cached_property
-    def blurred(self) -> bool:
-        """Whether JPEG or resizing has left shades between those of the classes."""
-        many = len(self.shades) > FEW_SHADES
-        return self.lossy or (many and len(self.patches()) < len(self.shades) / 4)
-
 
 def read_mask(picture: Image.Image, name: str) -> Mask:
     """The mask that `picture` shows. What is transparent in it counts as 0."""
@@ -54,8 +50,8 @@ def read_mask(picture: Image.Image, name: str) -> Mask:
         return Mask(name, index, list(map(tuple, colours.tolist())), entries.tolist(), lossy)
     if picture.mode.startswith(("I", "F", "L")) and picture.mode != "LA":
         values, index = _distinct(np.asarray(picture))
-        for value in values[values % 1 != 0]:
-            raise DltError(f"the mask {name} holds {value:g}, but a class is a whole number")
+        for value in values[(values % 1 != 0) | (values < 0) | (values > max(ON))]:
+            raise DltError(f"the mask {name} holds {value:g}, not a whole number from 0 to 65,535")
         return Mask(name, index, [(int(value),) * 3 for value in values], [], lossy)
     rgba = np.asarray(picture.convert("RGBA"))
     seen = rgba[..., 3] > 0
@@ -67,11 +63,19 @@ def read_mask(picture: Image.Image, name: str) -> Mask:
     return Mask(name, index, shades, [], lossy)
 
 
+def mark_blurred(masks: Sequence[Mask]) -> None:
+    """If one mask has many shades that fill no patch, its fellows have been smoothed too."""
+    shaded = (mask for mask in masks if len(mask.shades) > FEW_SHADES)
+    if any(len(mask.patches()) < len(mask.shades) / 4 for mask in shaded):
+        for mask in masks:
+            mask.blurred = True
+
+
 def find_classes(masks: Sequence[Mask], what: str) -> tuple[tuple[Label, ...], tuple[str, ...]]:
     """The classes of `masks`; and their colours, if they are entries of one palette."""
-    shades = sorted({shade for mask in masks if not mask.blurred for shade in mask.shades})
-    if blurred := [mask for mask in masks if mask.blurred]:
-        shades = _main_shades(blurred, shades)
+    shades = sorted({shade for mask in masks for shade in mask.shades})
+    if any(mask.blurred for mask in masks):
+        shades = _main_shades(masks)
     elif len(shades) > 2 and all(_is_on_or_off(mask.shades) for mask in masks):
         shades = [(0, 0, 0), (255, 255, 255)]
     if len(shades) < 2:
@@ -91,15 +95,17 @@ def find_classes(masks: Sequence[Mask], what: str) -> tuple[tuple[Label, ...], t
 
 
 def class_indices(mask: Mask, schema: Schema) -> np.ndarray:
-    """The class of each pixel, counted from 0."""
+    """The class of each pixel, counted from 0. In a blurred mask, the nearest will do."""
     known = list(map(_shade, schema.palette or schema.classes))
-    if mask.blurred:
-        distances = [np.square(np.subtract(mask.shades, shade)).sum(axis=1) for shade in known]
-        table = np.argmin(distances, axis=0).tolist()
-    elif set(mask.shades) <= set(known):
+    if set(mask.shades) <= set(known):
         table = list(map(known.index, mask.shades))
     elif len(known) == 2 and _is_on_or_off(known) and _is_on_or_off(mask.shades):
         table = [int(any(shade) == any(known[1])) for shade in mask.shades]
+    elif mask.blurred:
+        # A model may have learnt from 0 and 1, which a JPEG spells as 0 and 255.
+        stretch = 255 if np.max(known) == 1 and np.max(mask.shades) > 127 else 1
+        gaps = np.array(mask.shades)[:, None] - stretch * np.array(known)
+        table = np.square(gaps).sum(axis=2).argmin(axis=1).tolist()
     else:
         strange = min(set(mask.shades) - set(known))
         raise DltError(
@@ -113,18 +119,17 @@ def mask_values(schema: Schema) -> np.ndarray:
     """What the user's masks hold for each class: (n_classes,), or (n_classes, 3) for colours."""
     if isinstance(schema.classes[0], str):
         return np.array(list(map(_shade, schema.classes)), "uint8")
-    values = np.array(schema.classes)
-    return values.astype(np.result_type(*map(np.min_scalar_type, values)))
+    return np.array(schema.classes, np.min_scalar_type(max(schema.classes)))
 
 
-def _main_shades(blurred: list[Mask], certain: list[Shade]) -> list[Shade]:
+def _main_shades(masks: Sequence[Mask]) -> list[Shade]:
     """Those that fill patches, commonest first, each unless it is close to an earlier one."""
-    span = max(np.ptp(mask.shades + certain, axis=0).max() for mask in blurred)
-    shades = list(certain)
+    span = max(int(np.ptp(mask.shades, axis=0).max()) for mask in masks)
+    shades: list[Shade] = []
     # Large objects have perfectly flat patches. Small ones have only rough patches, whose
     # shades must lie further apart to be told from the noise.
     for noise, distance in [(0, span / 10), (span / 12, span / 5)]:
-        patches = sum((mask.patches(noise) for mask in blurred), Counter[Shade]())
+        patches = sum((mask.patches(noise) for mask in masks), Counter[Shade]())
         for shade, _ in patches.most_common():
             if all(np.abs(np.subtract(shade, other)).max() > distance for other in shades):
                 shades.append(shade)

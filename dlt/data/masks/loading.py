@@ -1,6 +1,5 @@
 """From pictures and their masks to a data set. Whole pictures are held out, never parts."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 from os import PathLike
@@ -10,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dlt.data.archives import is_archive, members
+from dlt.data.arrays import checksum
 from dlt.data.dataset import Dataset
 from dlt.data.formats.files import reading
 from dlt.data.formats.pictures import SUFFIXES, is_picture
 from dlt.data.masks import pairing
-from dlt.data.masks.classes import Mask, class_indices, find_classes, read_mask
+from dlt.data.masks.classes import Mask, class_indices, find_classes, mark_blurred, read_mask
 from dlt.data.masks.pictures import fit_scaling, pages, pixels_of
 from dlt.data.masks.tiles import Example, Tiles, tile_sides
 from dlt.data.schema import Schema, listing
@@ -116,6 +116,7 @@ def _read(path: str | PathLike, label: str | PathLike | None) -> tuple[Parts, li
                 if (n_pixels := n_pixels + item.mask.index.size) > MAX_PIXELS:
                     raise DltError(f"{path} holds more than the limit of {MAX_PIXELS:,} pixels")
                 parts[split].append(item)
+    mark_blurred([item.mask for part in parts.values() for item in part])
     unused = sorted(set(pictures) - {name for pairs in splits.values() for name, _ in pairs})
     notes = [f"ignoring {len(unused):,} file(s) without masks, such as {n}" for n in unused[:1]]
     return {"training": parts.popitem()[1]} if len(parts) == 1 else parts, notes
@@ -178,7 +179,4 @@ def _summary(slices: Sequence[Slice]) -> str:
 
 
 def _checksum(parts: Parts) -> str:
-    digest = hashlib.sha256()
-    for item in parts.get("training", []):
-        digest.update(np.ascontiguousarray(item.pixels).data)
-    return digest.hexdigest()[:16]
+    return checksum(*(item.pixels for item in parts.get("training", [])))
