@@ -11,7 +11,7 @@ import numpy as np
 
 from dlt.engine.device import Tensor
 from dlt.kernels import pooled_convolution_kernel as kernels
-from dlt.kernels.formula import all_finite, copy, packed, sum_rows
+from dlt.kernels.formula import all_finite, copy, packed, stretched, sum_rows
 from dlt.kernels.plan import WORTH_SHARING, CallPlan, Unsupported, emits
 from dlt.kernels.product import matrix as as_matrix
 from dlt.kernels.product import tile_shape
@@ -32,7 +32,7 @@ SHORT_PATCH = 128
 
 
 class PooledConvolution(theano.Op):
-    """From images and filters to pooled maps and their winners, or to one of the gradients."""
+    """From images, filters and biases to pooled maps and their winners, or to a gradient."""
 
     __props__ = ("computes", "pool", "flip", "results")
     label = "convolution and pooling"
@@ -44,8 +44,19 @@ class PooledConvolution(theano.Op):
         return theano.Apply(self, inputs, [result() for result in self.results])
 
 
-def _forward(maps: Tensor, pooling: theano.Apply, result: Any) -> theano.Apply | None:
+def _without_bias(maps: Tensor) -> tuple[Tensor, Tensor]:
+    """What a number for each map was added to, and those numbers, which may be zero."""
+    if isinstance(getattr(getattr(maps.owner, "op", None), "scalar_op", None), theano.scalar.Add):
+        for plain, bias, *more in (maps.owner.inputs, maps.owner.inputs[::-1]):
+            per_map = bias.broadcastable == (True, False, True, True) and not more
+            if per_map and (plain.type, bias.dtype) == (maps.type, maps.dtype):
+                return plain, bias
+    return maps, T.constant(np.zeros((1, 1, 1, 1), maps.dtype))
+
+
+def fused_forward(maps: Tensor, pooling: theano.Apply, result: Any) -> theano.Apply | None:
     """The fused node for `maps` as pooled by `pooling`, a Pool or its gradient."""
+    maps, bias = _without_bias(maps)
     op, settings = maps.owner and maps.owner.op, pooling.inputs[-3:]
     if not isinstance(op, AbstractConv2d) or not all(isinstance(s, T.Constant) for s in settings):
         return None
@@ -58,26 +69,43 @@ def _forward(maps: Tensor, pooling: theano.Apply, result: Any) -> theano.Apply |
     if (stride, padding) != (pool, (0, 0)) or not pooling.op.ignore_border or math.prod(pool) > 16:
         return None
     fused = PooledConvolution("maps", pool, op.filter_flip, result, T.itensor4)
-    return fused.make_node(*maps.owner.inputs)
+    return fused.make_node(*maps.owner.inputs, bias)
+
+
+def _unpooled(variable: Tensor) -> tuple[theano.Apply, Tensor] | None:
+    """For a gradient that came back through fused pooling, that node and the gradient before."""
+    node = variable.owner
+    if not node or not isinstance(node.op, MaxPoolGrad):
+        return None
+    maps, pooled, gradient = node.inputs[:3]
+    forward = fused_forward(maps, node, pooled.type)  # merged with the real one later
+    return forward and (forward, gradient)
 
 
 def fuse_convolution(node: theano.Apply) -> list[Tensor] | None:
     if isinstance(node.op, Pool):
-        forward = _forward(node.inputs[0], node, node.outputs[0].type)
+        forward = fused_forward(node.inputs[0], node, node.outputs[0].type)
         return forward and forward.outputs[:1]
+    if isinstance(node.op, T.Sum) and node.op.axis == (0, 2, 3):
+        return _bias_gradient(node)
     if not isinstance(node.op, AbstractConv2d_gradWeights | AbstractConv2d_gradInputs):
         return None
-    unpooling = node.inputs[1].owner
-    if not unpooling or not isinstance(unpooling.op, MaxPoolGrad):
-        return None
-    maps, pooled, gradient = unpooling.inputs[:3]
-    forward = _forward(maps, unpooling, pooled.type)  # merged with the real one later
+    forward, gradient = _unpooled(node.inputs[1]) or (None, None)
     of_filters = isinstance(node.op, AbstractConv2d_gradWeights)
     if not forward or node.inputs[0] is not forward.inputs[0 if of_filters else 1]:
         return None
     computes = "filter gradient" if of_filters else "image gradient"
     op = PooledConvolution(computes, forward.op.pool, forward.op.flip, node.outputs[0].type)
-    return [op(*forward.inputs, forward.outputs[1], gradient)]
+    return [op(*forward.inputs[:2], forward.outputs[1], gradient)]
+
+
+def _bias_gradient(node: theano.Apply) -> list[Tensor] | None:
+    """Each pooled gradient counts once for every position that won."""
+    forward, gradient = _unpooled(node.inputs[0]) or (None, None)
+    if not forward:
+        return None
+    bits = (np.int32(1 << place) for place in range(math.prod(forward.op.pool)))
+    return [node.op(T.add(*(T.switch(forward.outputs[1] & bit, gradient, 0) for bit in bits)))]
 
 
 def _channels_last(plan: CallPlan, images: np.ndarray) -> np.ndarray:
@@ -90,7 +118,7 @@ def _emit(
     node: theano.Apply,
     images: np.ndarray,
     filters: np.ndarray,
-    *backward: np.ndarray,
+    *rest: np.ndarray,
 ) -> list[np.ndarray]:
     op, dtype = node.op, images.dtype
     (count, channels, height, width), (n_filters, _, *window) = images.shape, filters.shape
@@ -115,6 +143,8 @@ def _emit(
     tasks = max(1, min(count, MOST_PARTS, int(cycles / WORTH_SHARING)))
     patches, maps = (plan.empty((tasks * strip, size), dtype) for size in (patch, n_filters))
 
+    biases = plan.empty([n_filters], dtype)
+
     def run(step: int, tile: tuple[int, int], *arrays: np.ndarray) -> None:
         image_data, matrix, winners, pooled_data = arrays
         form = kernels.Form(step, area, window[0], window[1] * channels)
@@ -127,7 +157,7 @@ def _emit(
             tasks_in_all=tasks,
             images=kernels.Images(image_data, count, height * row, row, corners, len(corners)),
             filters=as_matrix(matrix)._replace(finite=finite),
-            pooled=kernels.Pooled(pooled_data, winners, n_filters),
+            pooled=kernels.Pooled(pooled_data, winners, n_filters, biases),
             scratch=kernels.Scratch(
                 strip, as_matrix(patches)._replace(finite=finite), as_matrix(maps)
             ),
@@ -140,12 +170,13 @@ def _emit(
     if op.computes == "maps":
         matrix = plan.empty((patch, n_filters), dtype)
         copy(plan, filters, filter_view(matrix.T))
+        copy(plan, stretched(node.inputs[2], rest[0], (1, n_filters, 1, 1))[0, :, 0, 0], biases)
         out, winners = (plan.empty((count, *pooled, n_filters), d) for d in (dtype, "int32"))
         tile = tile_shape(strip, n_filters, dtype)
         run(kernels.POOLED_MAPS, tile, _channels_last(plan, images), matrix, winners, out)
         return [out.transpose(0, 3, 1, 2), winners.transpose(0, 3, 1, 2)]
 
-    winners, gradient = (_channels_last(plan, array) for array in backward)
+    winners, gradient = (_channels_last(plan, array) for array in rest)
     if winners.shape != gradient.shape or gradient.dtype != dtype:
         raise Unsupported
     sparse_tile = (1, tile_shape(1, min(patch, SHORT_PATCH), dtype)[1])

@@ -45,6 +45,7 @@ class Pooled(NamedTuple):
     values: Any
     winners: Any
     filters: Any
+    biases: Any
 
 
 class Scratch(NamedTuple):
@@ -63,7 +64,8 @@ def _pool(form: Form, maps: Matrix, windows: Lanes, pooled: Pooled, first: Lanes
             rivals = [maps.below(window * form.area + i, at).start for i in range(form.area)]
             place = (first + window) * pooled.filters + at
             if form.step == POOLED_MAPS:
-                values = [rival.load(width, mask) for rival in rivals]
+                bias = (pooled.biases + at).load(width, mask)
+                values = [rival.load(width, mask) + bias for rival in rivals]
                 best = functools.reduce(maths.maximum, values)
                 # As in Theano, every position that ties for the maximum wins.
                 flags = (v.equals(best).astype("int32") << i for i, v in enumerate(values))

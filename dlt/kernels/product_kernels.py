@@ -136,8 +136,10 @@ def _list_terms(tile: Tile, terms: Pointer, a: Matrix, rows: Lanes, depth: Lanes
 
 
 def _multiply_listed(
-    tile: Tile, terms: Pointer, rows: Lanes, columns: Lanes, a: Matrix, b: Matrix, to: Target
+    tile: Tile, terms: Any, rows: Lanes, columns: Lanes, a: Matrix, b: Matrix, to: Target
 ) -> None:
+    """A tile's rows of C, from the `terms` that are listed, or from that many."""
+    listed = isinstance(terms, Pointer)
     pointers = a.rows(rows, tile.height)
     # In vectors of the processor's own length, the loads stay in order and nothing is spilled.
     lanes = vector_length(a.start.dtype)
@@ -145,8 +147,8 @@ def _multiply_listed(
     for j, mask in each_vector(0, columns, tile.width):
         masks = [mask and first_lanes(columns - j - at, lanes) for at in starts]
         sums = [[Register(constant(0, a.start.dtype, lanes)) for _ in starts] for _ in pointers]
-        with loop(0, terms[0].astype("int64"), rolled=True) as term:
-            k = terms[1 + term].astype("int64")
+        with loop(0, terms[0].astype("int64") if listed else terms, rolled=True) as term:
+            k = terms[1 + term].astype("int64") if listed else term
             b_row = b.below(k, j).start
             b_k = [(b_row + at).load(lanes, m) for at, m in zip(starts, masks, strict=True)]
             for row_sums, row in zip(sums, pointers, strict=True):
@@ -155,6 +157,13 @@ def _multiply_listed(
                     total.set(factor.times_plus(a_k, total.get()))
         totals = [end_to_end([total.get() for total in row_sums]) for row_sums in sums]
         _store_tile(totals, rows, mask, to.below(0, j))
+
+
+def dense_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> None:
+    """The product, for small operands with no zeros to speak of."""
+    with loop(0, size.n, tile.width) as j, loop(0, size.m, tile.height) as i:
+        rows, columns = least(size.m - i, tile.height), least(size.n - j, tile.width)
+        _multiply_listed(tile, size.depth, rows, columns, a.below(i), b.below(0, j), to.below(i, j))
 
 
 def _is_finite(b: Matrix, rows: Lanes, columns: Lanes) -> Lanes:

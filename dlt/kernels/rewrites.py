@@ -12,6 +12,7 @@ from dlt.kernels.indexing import Put, Take
 from dlt.kernels.plan import RULES
 from dlt.kernels.pooled_convolution import fuse_convolution
 from dlt.kernels.product import Product, fold
+from dlt.kernels.rectifier import rectify_after_pooling
 from dlt.kernels.static import is_worked_out, static_values
 from dlt.kernels.views import Merged
 from dlt.kernels.windows import Window, as_window
@@ -44,7 +45,7 @@ def rewrite(
     """
     fgraph = FunctionGraph(inputs, outputs)
     given = [fgraph.inputs[place] for place in known]
-    for rule in (expand, fuse_convolution, lambda node: _listed(fold(node))):
+    for rule in (_restate, fuse_convolution, lambda node: _listed(fold(node))):
         static = static_values(fgraph.toposort(), given)
         _apply(rule, fgraph, static)
         MergeOptimizer().optimize(fgraph)
@@ -83,6 +84,10 @@ def open_windows(fgraph: FunctionGraph, given: Sequence[Tensor] = ()) -> None:
 
 def _reads_a_part(node: theano.Apply) -> bool:
     return isinstance(node.op, Take | Merged) or isinstance(node.op, Window) and not node.op.writes
+
+
+def _restate(node: theano.Apply) -> list[Tensor] | None:
+    return expand(node) or rectify_after_pooling(node)
 
 
 def _listed(variable: Tensor | None) -> list[Tensor] | None:

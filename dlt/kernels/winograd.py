@@ -17,7 +17,7 @@ from dlt.kernels.formula import packed, sum_rows, with_contiguous_rows
 from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.plan import CallPlan, cut, strides
 from dlt.kernels.product import matrix, product_of, tile_shape
-from dlt.kernels.product_kernels import Matrix, Size, Tile, plainly, tiled_product
+from dlt.kernels.product_kernels import Matrix, Size, Tile, dense_product, plainly
 from dlt.kernels.simd import (
     Lanes,
     Pointer,
@@ -183,9 +183,9 @@ def _winograd_kernel(
                     filters.below((task * PLANES + plane) * n_in),
                     (first > start).astype("int64"),
                 )
-                tiled_product(tile, Size(n_in, n_out, count), d.transposed(), m, plainly(g, begun))
+                dense_product(tile, Size(n_in, n_out, count), d.transposed(), m, plainly(g, begun))
             else:
-                tiled_product(
+                dense_product(
                     tile, Size(count, n_out, n_in), d, filters.below(plane * n_in), plainly(m)
                 )
         if not of_filters:

@@ -8,7 +8,7 @@ import pytest
 import dlt  # noqa: F401
 
 import theano.tensor as T
-from theano.tensor.signal.pool import pool_2d
+from theano.tensor.signal.pool import MaxPoolGrad, Pool, pool_2d
 
 
 def convolved(x, W, padding=(), stride=(), dilation=(), flip=True):
@@ -84,6 +84,22 @@ def test_pooled_convolution_and_its_gradients(on_kernels, small, images, filters
     maps, through_filters = convolved(*case, flip=flip)
     wanted, through_pool = pooled(maps, pool, pool, (0, 0), "max", got[0].shape)
     np.testing.assert_equal(got, [wanted, *through_filters(through_pool(2 * wanted))])
+
+
+def test_a_bias_and_relu_before_the_pooling_fuse_too(on_kernels, small):
+    x, W, b = T.ftensor4(), T.ftensor4(), T.fvector()
+    y = pool_2d(T.nnet.relu(T.nnet.conv2d(x, W) + b[:, None, None]), (2, 2), ignore_border=True)
+    function = on_kernels([x, W, b], [y, *T.grad(T.sum(y**2 + y), [x, W, b])])
+    assert not any(
+        isinstance(n.op, Pool | MaxPoolGrad) for n in function.fn.tail.region.graph.nodes
+    )
+    images, filters, biases = small((5, 2, 9, 12)), small((19, 2, 3, 2)), 2 * small(19)
+    got = function(images, filters, biases)
+    maps, through_filters = convolved(images, filters)
+    z = maps + biases[:, None, None]
+    wanted, through_pool = pooled(np.maximum(z, 0), (2, 2), (2, 2), (0, 0), "max", got[0].shape)
+    d_z = through_pool(2 * wanted + 1) * (1 + np.sign(z)) / 2
+    np.testing.assert_equal(got, [wanted, *through_filters(d_z), d_z.sum((0, 2, 3))])
 
 
 @pytest.mark.parametrize(
