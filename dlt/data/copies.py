@@ -23,10 +23,11 @@ def with_first_rows(schema: Schema, splits: Iterable[np.ndarray]) -> Schema:
     """`schema`, with a checksum of the first of each split's rows if scaling it again harms it."""
     if schema.takes_own_rows or not schema.all_numbers:
         return schema
-    rows = [np.asarray(rows[:1]) for rows in splits]
-    again = [schema.squeezed(schema.scaling.apply(row, row.dtype)) for row in rows]
-    harmed = [row for row, twice in zip(rows, again, strict=True) if np.any(row != twice)]
-    known = (*schema.scaling.first_rows, *map(_checksum, harmed))
+    known = schema.scaling.first_rows
+    for row in (np.asarray(rows[:1]) for rows in splits):
+        again = schema.squeezed(schema.scaling.apply(row, row.dtype))
+        if np.any(again != row) and np.any(row % 0.25):  # a round row may well be a raw one too
+            known += (_checksum(row),)
     return replace(schema, scaling=replace(schema.scaling, first_rows=known))
 
 

@@ -173,6 +173,7 @@ def test_the_cells_read_are_those_written(titles, notes, ending, delimiter):
         ("East Coast\t\t5\t1\nNorth\t7\t6\t0\n", ["East Coast", "", "5", "1"]),
         ('18.0   8   307.0\t"chevy malibu"\n', ["18.0", "8", "307.0", "chevy malibu"]),
         ("15.2\t14.8\t\t1\n" + "14.1\t13.2\t2\n" * 4, ["15.2", "14.8", "1"]),
+        ("a\tphone\tlabel\n" + "1\t0171 2345\tyes\n" * 60, ["1", "0171 2345", "yes"]),
         ("5,1 3,5 1\n", ["5,1", "3,5", "1"]),
     ],
 )

@@ -142,7 +142,7 @@ def _filled_width(row: Cells) -> int:
 
 
 def _fit(text: bytes, delimiter: str, schema: Schema | None) -> tuple[float, ...]:
-    """How well `delimiter` suits: the rows of one width, then the cells that are numbers."""
+    """How well `delimiter` suits: by the rows of one width, then by the cells that are numbers."""
     rows = [cells for _, cells in islice(_rows(text[: 2**20], delimiter), SAMPLE_ROWS)]
     width = usual(map(len, rows))
     if schema and schema.dialect and schema.dialect[0] == delimiter and header.suits(rows, schema):
@@ -152,16 +152,13 @@ def _fit(text: bytes, delimiter: str, schema: Schema | None) -> tuple[float, ...
     even = [row for row in rows if len(row) == width]
     cells = [cell for row in even[-10:] for cell in row[:50]]
     share = len(even) / len(rows)
-    clean = sum(_holds_cells(cell, delimiter) for cell in cells) < max(1, len(cells) / width / 2)
+    # A comma cuts "5,1;3,5" or "5,1 3,5" evenly too, but leaves the true delimiter in the cells.
+    others = {";", "\t", *(",|" if delimiter == " " else "")} - {delimiter}
+    cut_wrongly = sum(not (others.isdisjoint(cell) or is_number(cell)) for cell in cells)
+    spaced = any(" " in c and all(map(is_number, c.split())) and not is_number(c) for c in even[0])
+    clean = cut_wrongly < max(1, len(cells) / width / 2) and not spaced
     # Spaces come last, as they would close up the empty cells between tabs.
     return (share >= 0.5) + clean, share, delimiter != " ", sum(map(is_number, cells)) / len(cells)
-
-
-def _holds_cells(cell: str, delimiter: str) -> bool:
-    """A comma cuts "5,1;3,5" or "5,1 3,5" evenly too, but leaves the true delimiter inside."""
-    others = {";", "\t", *(",|" if delimiter == " " else "")} - {delimiter}
-    numbers = " " in cell and all(map(is_number, cell.split()))
-    return (numbers or not others.isdisjoint(cell)) and not is_number(cell)
 
 
 def _decimal(table: Table, delimiter: str, strict: bool) -> str:
