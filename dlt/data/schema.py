@@ -159,7 +159,7 @@ class Schema:
         width, scaling = whole_number("n_features", self.n_features), self.scaling
         random_seed(self.seed)
         one_of("the medium", self.medium, MEDIA)
-        "".join(self.vocabulary + self.palette)
+        "".join(self.vocabulary + self.palette + scaling.first_rows)
         for column in self.layout:
             one_of("a column", column.kind, encoding.KINDS)
             "".join(column.categories)

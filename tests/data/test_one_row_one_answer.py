@@ -170,6 +170,12 @@ def test_any_plain_copy_is_refused_if_the_data_was_written_in_decimals(tmp_path)
         assert len([model.predict(row) for row in raw.astype("float32")]) == 600
 
 
+def test_a_raw_row_that_equals_a_scaled_one_is_not_refused(tmp_path):
+    x, y = np.array([[3.0], [1.0]] * 30), np.arange(60) % 2
+    model, data = fitted(tmp_path / "a.npz", x_train=x, y_train=y, x_test=x, y_test=y)
+    assert data.train.arrays[0][0] == 1 and model.predict([[1.0]]) == 1
+
+
 def test_unmarked_copies_are_refused_and_odd_raw_rows_are_not(tmp_path):
     x = np.random.RandomState(0).poisson(1.5, (120, 6)).astype(float)
     model, data = fitted(tmp_path / "a.npz", x=x, y=np.arange(120) % 2)

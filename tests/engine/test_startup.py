@@ -135,3 +135,16 @@ def test_output_survives_any_code_page(python, tmp_path):
     ]:
         outcome = python("-m", "dlt", *command.split(), PYTHONIOENCODING="cp437")
         assert outcome.status == 0, outcome.err
+
+
+def test_scipy_loads_only_when_theanos_own_code_needs_it(python):
+    outcome = python(
+        "-c",
+        "import sys, dlt, numpy as np, theano, theano.tensor as T\n"
+        "assert not {'scipy.special', 'scipy.linalg'} & sys.modules.keys()\n"
+        "A, v = T.dmatrix(), T.dvector()\n"
+        "f = theano.function([A, v], [v + 2 * A.dot(v), A + T.outer(v, v), T.erf(v)], 'FAST_RUN')\n"
+        "print(*(round(result.sum(), 4) for result in f(np.eye(2), [0, 1])))",
+        flags="cxx=",
+    )
+    assert outcome.out == "3.0 3.0 0.8427\n", outcome.err
