@@ -1,8 +1,4 @@
-"""What a graph expects of its data, and what its parameters have been fitted to.
-
-Training changes parameters, so it is on them that it notes the kind of data that it used. A model
-reads its schema from there, whichever objective trained it, and nothing else can change it.
-"""
+"""What a graph expects of its data."""
 
 import math
 from collections.abc import Sequence
@@ -14,28 +10,7 @@ import numpy as np
 from dlt.data.inputs import check_prepared
 from dlt.data.schema import Schema, listing
 from dlt.data.split import Split
-from dlt.engine.device import Shared
 from dlt.errors import DltError
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """The data that a parameter has learnt from. `row_shape` is None if it is not known."""
-
-    schema: Schema | None = None
-    row_shape: tuple[int, ...] | None = None
-
-
-def fitted_to(variables: Sequence[Shared]) -> Fitted | None:
-    """The data behind the last of `variables` that has learnt, which is nearest the labels."""
-    notes = (getattr(variable.tag, "fitted", None) for variable in reversed(variables))
-    return next(filter(None, notes), None)
-
-
-def note_fitted(variables: Sequence[Shared], fitted: Fitted) -> None:
-    """Record that `variables` learn from such data."""
-    for variable in variables:
-        variable.tag.fitted = fitted
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from dlt.data.split import Split
 from dlt.data.text import words
 from dlt.engine.device import Tensor
 from dlt.errors import DltError
-from dlt.expectations import Expectations, Fitted, fitted_to, row_shape_for
+from dlt.expectations import Expectations, row_shape_for
+from dlt.fitting import input_of
 from dlt.layers.layer import Layer, apply, parts
 
 import theano
@@ -29,7 +30,7 @@ class Predictor:
     def __init__(self, model: Layer, inputs: list[Tensor], expects: Expectations) -> None:
         self._inputs, self._expects = inputs, expects
         self._functions: dict[str, Function] = {}
-        fitted = fitted_to(model.params) or Fitted()
+        fitted = input_of(model)
         self.schema = fitted.schema
         self._dtype = np.dtype(inputs[0].dtype)
         self._takes_rows = inputs[0].ndim == 2 and not expects.masked

@@ -15,7 +15,8 @@ from dlt.data.sequences import Sequences
 from dlt.data.split import Rows, Split
 from dlt.engine.device import Shared, Tensor, shared_floats
 from dlt.errors import DltError
-from dlt.expectations import Expectations, Fitted, check_class_count, fitted_to, note_fitted
+from dlt.expectations import Expectations, check_class_count
+from dlt.fitting import Fitted, fitted_to, input_of, note_fitted
 from dlt.inference import Predictor
 from dlt.layers.layer import Layer, Sequential, apply, inferred, parts, role_of, state, updates_of
 from dlt.objective import Objective
@@ -87,6 +88,9 @@ class Model(Sequential):
         if expects.n_classes:
             check_class_count(schema, expects.n_classes, "its schema")
         note_fitted(self.params, replace(fitted_to(self.params) or Fitted(), schema=schema))
+        if schema and input_of(self).schema is None:  # a part of another model now stands alone
+            for first in self.variables[:1]:
+                first.tag.reads_data = True
 
     def _current(self) -> Predictor:
         """The compiled functions, made afresh if the model has been edited or has met its data."""

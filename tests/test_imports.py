@@ -17,7 +17,7 @@ FLOORS = [
     {"explanation", "kernels", "losses", "metrics", "sampling"},
     {"compiler", "layers"},
     {"data"},
-    {"expectations"},
+    {"expectations", "fitting"},
     {"inference", "objective"},
     {"model"},
     {"segmentation"},

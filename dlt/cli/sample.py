@@ -5,6 +5,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from dlt.cli.output import say
 from dlt.errors import DltError, random_seed, whole_number
 
 MIDI_SUFFIXES = (".mid", ".midi")
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--frames", **number, help="rnnrbm: the tune's frames of 0.3 s (200)")
     parser.add_argument("--count", **number, help="rbm: how many rows to draw (100)")
+    parser.add_argument("--data", metavar="PATH", help="rbm: begin at this data's test rows")
     parser.add_argument("--gibbs-steps", **number, help="for each frame (25) or row (5000)")
     parser.add_argument("--seed", **number, help="the same seed gives the same sample (a new one)")
 
@@ -39,8 +41,9 @@ def run(args: argparse.Namespace) -> None:
     if not isinstance(model, RBM | RNNRBM):
         raise DltError(f"{args.model} holds a {type(model).__name__}; only rbm and rnnrbm sample")
     is_music = isinstance(model, RNNRBM)
-    if (args.count if is_music else args.frames) is not None:
-        raise DltError("--count is for rbm" if is_music else "--frames is for rnnrbm")
+    for name in ("count", "data") if is_music else ("frames",):
+        if getattr(args, name) is not None:
+            raise DltError(f"--{name} is for {'rbm' if is_music else 'rnnrbm'}")
     *midi, picture = paths = _new_files(args.out, [".mid", ".png"] if is_music else [".png"])
     seed = secrets.randbelow(10**6) if args.seed is None else random_seed(args.seed)
 
@@ -50,12 +53,27 @@ def run(args: argparse.Namespace) -> None:
         with replacing(midi[0]) as file:
             file.write(midi_file(roll))
     else:
-        chains = whole_number("--count", _or(args.count, 100))
-        (rows,) = model.sample(chains, steps=_or(args.gibbs_steps, 5000), seed=seed)
+        start = _start(model, whole_number("--count", _or(args.count, 100)), args.data, seed)
+        (rows,) = model.sample(start, steps=_or(args.gibbs_steps, 5000), seed=seed)
         drawing = plots.digits, rows, None, model.schema and model.schema.image_shape
     with replacing(picture) as file:
         plots.save(file, *drawing)
     print(f"saved {' and '.join(map(str, paths))}, from --seed {seed}")
+
+
+def _start(model: Any, chains: int, path: str | None, seed: int) -> Any:
+    """Real rows for the chains if there are any, since from noise some may never find the data."""
+    import numpy as np
+
+    from dlt.data.loading import load_test_split
+    from dlt.data.mnist import MNIST_SCHEMA, load_mnist
+    from dlt.data.prepared import mark
+
+    if path is None and model.schema != MNIST_SCHEMA:
+        say("the chains begin from noise; --data would begin them at real rows")
+        return chains
+    rows = model.prepare(load_test_split(path, model.schema) if path else load_mnist().test)
+    return mark(rows[np.random.default_rng(seed).integers(len(rows), size=chains)], model.schema)
 
 
 def _or(given: int | None, default: int) -> int:

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from dlt.data.arrays import as_rows
 from dlt.data.split import Split
 from dlt.errors import DltError, whole_number
-from dlt.expectations import fitted_to
 from dlt.figures import axes
+from dlt.fitting import input_of
 from dlt.layers import ConvPool, Reshape
 from dlt.metrics import confusion as count_pairs
 from dlt.model import ClassificationModel, Model, RegressionModel
@@ -203,8 +203,8 @@ def _image_shape(model: Model, split: Split | None = None) -> Shape | None:
         return shape if len(shape) > 1 else None
     if schema := model.schema or (split.schema if split else None):
         return schema.image_shape
-    fitted = fitted_to(model.params)
-    seen = (fitted and fitted.row_shape) or (model.expects.width or 0,)
+    fitted = input_of(model)
+    seen = fitted.row_shape or (model.expects.width or 0,)
     images = len(seen) == 2 or (len(seen) == 3 and seen[0] <= 4)
     return None if model.takes_mask else seen if images else _square(math.prod(seen))
 

@@ -10,7 +10,7 @@ import numpy as np
 from dlt.compiler import compile_graph
 from dlt.data.schema import Schema
 from dlt.errors import DltError, whole_numbers
-from dlt.expectations import Fitted, fitted_to, note_fitted
+from dlt.fitting import Fitted, fitted_to, input_of, note_fitted, note_readers
 from dlt.layers.layer import role_of
 from dlt.model import Model
 from dlt.storage.archive import read_archive, write_archive
@@ -33,7 +33,7 @@ def save(model: Model, path: str | os.PathLike) -> None:
     groups = {"variables": [np.asarray(value) for value in copy_values(variables)]}
     _require_finite(groups["variables"])
     _require_own_variables(model)
-    structure, fitted = describe(model, variables), fitted_to(model.params) or Fitted()
+    structure, fitted = describe(model, variables), input_of(model)
     header = {
         "model": type(model).__name__,
         "settings": _sizes(model),
@@ -78,8 +78,6 @@ def load(path: str | os.PathLike, into: Model | None = None) -> Any:
             model = build(header["structure"], arrays, {})
             if header["settings"] != _sizes(model):
                 raise DltError("its settings are not those of its layers")
-            if _has_output(model):
-                model.output(*model.inputs())  # raises if the layers make no sense
         if model is not None:
             _adopt(model, fitted)
     if into is not None:
@@ -99,6 +97,9 @@ def _sizes(model: Model) -> dict[str, int | None]:
 def _adopt(model: Model, fitted: Fitted) -> None:
     model.schema = fitted.schema  # which refuses one that does not fit
     note_fitted(model.params, fitted)
+    if _has_output(model):
+        inputs = model.inputs()
+        note_readers(inputs[0], model.output(*inputs), model.params)  # raises if it makes no sense
 
 
 def _fill(model: Model, path: Any, structure: Any, groups: dict, fitted: Fitted) -> Model:

@@ -7,7 +7,8 @@ import numpy as np
 from dlt.data.arrays import blocks
 from dlt.data.split import Split
 from dlt.errors import DltError
-from dlt.expectations import Fitted, check_class_count, fitted_to, note_fitted
+from dlt.expectations import check_class_count
+from dlt.fitting import Fitted, fitted_to, note_fitted, note_readers
 from dlt.losses import one_row_a_label
 from dlt.objective import Objective
 from dlt.training.predictions import Predictions
@@ -38,6 +39,7 @@ def check_splits(objective: Objective, *splits: Split) -> None:
 def note_training(objective: Objective, split: Split) -> None:
     """Leave word on the parameters of the data that they are about to learn from."""
     note_fitted(objective.params, _after_training(objective, split))
+    note_readers(objective.inputs[0], objective.cost, objective.params)
 
 
 def _after_training(objective: Objective, split: Split) -> Fitted:

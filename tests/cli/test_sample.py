@@ -60,6 +60,11 @@ def test_an_rbm_cools_unless_told_its_epochs_and_draws_samples(cli, few_digits):
     assert cli(*command, "--epochs", 2, "--json").json["epochs_run"] == 2
     assert cli("sample", "runs/rbm-1", "--gibbs-steps", 10, "--out", "new.png").status == 0
     assert np.asarray(Image.open("new.png")).std() > 0
+    dlt.save(dlt.RBM(784, 4), "untrained.npz")
+    options = "sample", "untrained.npz", "--gibbs-steps", 1
+    assert "noise" in cli(*options).err
+    assert (outcome := cli(*options, "--data", few_digits)).status == 0
+    assert "noise" not in outcome.err
 
 
 def test_only_generative_models_sample(cli):

@@ -45,3 +45,16 @@ def test_a_new_last_layer_may_learn_other_classes(load):
     model.layers[-1] = layers.Softmax(5, 3)
     dlt.train(model.objective(), load("xyz").train, epochs=100, learning_rate=1, progress=False)
     assert "".join(model.predict(ROWS[:6])) == "xyzxyz"
+
+
+def test_a_model_deep_inside_another_takes_its_input_as_it_is(load, tmp_path):
+    first = dlt.Model([layers.Dropout(0, 0.1), layers.Dense(0, 4, 4, "tanh")])
+    inner = dlt.Model([layers.Dense(1, 4, 4)])
+    whole = dlt.ClassificationModel([first, inner, layers.Softmax(4, 3)])
+    dlt.train(whole.objective(), (data := load("abc")).train, epochs=1, progress=False)
+    dlt.save(whole, tmp_path / "whole.npz")
+    for model in (whole, dlt.load(tmp_path / "whole.npz")):
+        first, inner, _ = model.layers
+        assert (model.schema, first.schema, inner.schema) == (data.schema, data.schema, None)
+        W, b = (param.get_value() for param in inner.params)
+        np.testing.assert_allclose(inner.predict(ROWS + 9), (ROWS + 9) @ W + b, atol=1e-4)
