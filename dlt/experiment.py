@@ -71,7 +71,9 @@ class Experiment:
         if recipe.for_tables and unscaled and any(c.kind != "text" for c in data.schema.features):
             # The loader leaves rows within [0, 1] alone, however little they vary.
             settings = {"standardise": True, **settings}
-        own = recipe.for_own_data(data) if recipe.for_own_data and not data.builtin else None
+        own = (
+            recipe.for_own_data(data, settings) if recipe.for_own_data and not data.builtin else {}
+        )
         self.settings, self.notes = choose_settings(
             chapter, settings, len(data.train), data.n_classes, data.image_shape is None, own
         )

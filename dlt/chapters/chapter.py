@@ -44,7 +44,7 @@ class Chapter:
     medium:          the kind of data that it reads; see `dlt.data.media`.
     download:        its published data, if that is not MNIST.
     select:          narrows the data as the settings in force ask.
-    for_own_data:    gives settings that replace the published ones for a user's data.
+    for_own_data:    from a user's data and given settings, those that replace the published ones.
     for_tables:      settings that replace the published ones where the rows are not images.
     for_few_rows:    further settings for data that is too small to stop early by.
     binary_units:    whether the model needs its inputs within [0, 1].
@@ -59,7 +59,7 @@ class Chapter:
     medium: str = "rows"
     download: Download | None = None
     select: Callable[[Settings, "Dataset"], "Dataset"] | None = None
-    for_own_data: Callable[["Dataset"], Settings] | None = None
+    for_own_data: Callable[["Dataset", Settings], Settings] | None = None
     for_tables: Settings = field(default_factory=dict)
     for_few_rows: Settings = field(default_factory=dict)
     binary_units: bool = False

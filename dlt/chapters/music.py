@@ -17,7 +17,7 @@ def _pieces(s: Settings, data: "Dataset") -> "Dataset":
     return in_pieces(data, s["piece_length"])
 
 
-def _for_own_tunes(data: "Dataset") -> Settings:
+def _for_own_tunes(data: "Dataset", given: Settings) -> Settings:
     few = len(data.train.arrays[0].values) < PLENTY_OF_FRAMES
     return dict(optimizer="adam", epochs=100) if few else {}
 

@@ -16,7 +16,7 @@ STEPS, FEWEST_EPOCHS, BATCH = 2000, 30, 4
 VALIDATIONS = 8  # in a run that does not stop by them; each can cost more than an epoch
 
 
-def quick(data: "Dataset") -> Settings:
+def quick(data: "Dataset", given: Settings) -> Settings:
     """A narrow network, with as many steps however few the pictures."""
     epochs = max(FEWEST_EPOCHS, math.ceil(STEPS / math.ceil(len(data.train) / BATCH)))
     return dict(

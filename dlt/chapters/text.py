@@ -5,24 +5,31 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dlt.chapters.chapter import SUPERVISED, Plan, Settings, chapter, classification, only
+from dlt.chapters.settings import FEW_ROWS, TUNING
 from dlt.data.downloads import ATIS, IMDB
-from dlt.errors import DltError, whole_number
+from dlt.errors import DltError, one_of, whole_number
 
 if TYPE_CHECKING:
     from dlt.data.dataset import Dataset
 
 VALIDATION_SHARE = 0.05  # of the short reviews, in the published experiment
+FEW_ROWS_STEPS = 300  # where the validation rows are too few to stop by
 
 
-def _for_own_texts(data: "Dataset") -> Settings:
-    """All the rows, and a network that is quicker to learn them."""
+def _for_own_texts(data: "Dataset", given: Settings) -> Settings:
+    """All the rows; and under Adam, a network that learns from single words before their order."""
     from dlt.data.sequences import STEPS_AT_ONCE
 
     lengths = data.train.arrays[0].lengths
-    batch_size = max(1, min(32, max(8, len(lengths) // 50), STEPS_AT_ONCE // int(lengths.mean())))
-    return dict(
-        max_length=None, words=20_000, hidden=[64], optimizer="adam", learning_rate=0.003,
-        batch_size=batch_size, by_length=bool(lengths.sum() > 200_000), patience=1000,
+    batch_size = min(16 if len(lengths) < 5000 else 32, math.ceil(STEPS_AT_ONCE / lengths.mean()))
+    all_rows = dict(max_length=None, batch_size=batch_size, by_length=bool(lengths.sum() > 200_000))
+    if given.get("optimizer", "adam") != "adam":
+        return all_rows
+    stopping: Settings = dict(patience=1000)
+    if len(lengths) < FEW_ROWS and not given.keys() & TUNING:
+        stopping = dict(patience=None, epochs=math.ceil(FEW_ROWS_STEPS * batch_size / len(lengths)))
+    return all_rows | stopping | dict(
+        words=20_000, hidden=[64], optimizer="adam", learning_rate=0.03, recurrent_share=0.001,
     )  # fmt: skip
 
 
@@ -65,23 +72,32 @@ def _chosen_texts(s: Settings, data: "Dataset") -> "Dataset":
     "lstm", "LSTM that labels texts",
     SUPERVISED | dict(
         words=10_000, max_length=100, hidden=[128], dropout=0.5, seed=123, optimizer="adadelta",
-        learning_rate=1.0, batch_size=16, shuffle=True, by_length=False, epochs=100, patience=5000,
+        learning_rate=1.0, recurrent_share=None, batch_size=16, shuffle=True, by_length=False,
+        epochs=100, patience=5000,
     ),
     ("confusion", "telling_words"),
     medium="texts", download=IMDB, select=_chosen_texts, for_own_data=_for_own_texts,
 )  # fmt: skip
 def lstm(s: Settings, data: "Dataset") -> Plan:
     from dlt.models.lstm import LSTMClassifier
+    from dlt.training.updates import UPDATE_RULES, slowed
 
     sizes = len(data.schema.vocabulary), data.n_classes, only("hidden", s)
     model = LSTMClassifier(*sizes, s["dropout"], s["seed"])
-    return replace(classification(model, s, data), loop={"by_length": s["by_length"]})
+    loop = {"by_length": s["by_length"]}
+    if s["recurrent_share"] is not None:
+        rule = UPDATE_RULES[one_of("an optimizer with two rates", s["optimizer"], UPDATE_RULES)]
+        loop["optimizer"] = slowed(rule, model.layers[1].params, s["recurrent_share"])
+    return replace(classification(model, s, data), loop=loop)
 
 
-def _for_own_sentences(data: "Dataset") -> Settings:
+def _for_own_sentences(data: "Dataset", given: Settings) -> Settings:
     from dlt.metrics import mark_chunks
 
-    return {} if mark_chunks(data.class_names) else {"metric": "error"}
+    changes: Settings = {} if mark_chunks(data.class_names) else {"metric": "error"}
+    if len(data.train) < FEW_ROWS and not given.keys() & {"optimizer", "learning_rate"}:
+        changes |= {"optimizer": "adam", "learning_rate": 0.003}  # SGD has too few steps
+    return changes
 
 
 @chapter(

@@ -67,6 +67,7 @@ SETTINGS = {
     "drop_last": _switch("ignore the incomplete last minibatch; on for the built-in MNIST"),
     "seed": _count("seeds the weights, sampling, shuffling and the splitting of --data"),
     "by_length": _switch("make minibatches of texts of like length"),
+    "recurrent_share": _real("the share of the learning rate that the LSTM's own weights get"),
     "max_length": _count("drop training texts of this many words or more; off for --data"),
     "words": _count("the size of the vocabulary"),
     "embedding": _count("the numbers that stand for each word"),

@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
-from dlt.data.sequences import STEPS_AT_ONCE, Section, rounded_up
+from dlt.data.sequences import Section, rounded_up
 from dlt.data.split import Split
 from dlt.errors import DltError
+
+LONG = 2000  # a sequence no longer than this always shares its minibatch
 
 
 class Batching:
@@ -26,7 +28,7 @@ class Batching:
         self._is_alone = np.zeros(len(split), bool)
         if split.has_mask and batch_size > 1:
             lengths = split.arrays[0].lengths
-            self._is_alone = lengths > max(STEPS_AT_ONCE / batch_size, 8 * np.median(lengths))
+            self._is_alone = lengths > max(LONG, 8 * np.median(lengths))
         self._alone = np.flatnonzero(self._is_alone)[:n_rows]
         self.steps = len(self._alone) + math.ceil((n_rows - len(self._alone)) / batch_size)
         self._epoch, self._order = 0, self._order_in(0)

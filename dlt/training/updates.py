@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from dlt.engine.device import Shared, Tensor, Updates, shared, shared_floats
+from dlt.errors import real_number
 from dlt.layers.layer import shape_of
 
 import theano.tensor as T
@@ -85,6 +86,22 @@ def rmsprop(
         new_v = decay * v + (1 - decay) * g**2
         updates += [(v, new_v), (param, param - rate * g / (T.sqrt(new_v) + epsilon))]
     return updates
+
+
+def slowed(rule: UpdateRule, slow: Sequence[Shared], share: float) -> UpdateRule:
+    """`rule`, with only that `share` of the rate for the parameters in `slow`."""
+    factor = shared_floats(real_number("the share of the rate", share), "share")
+
+    def at_two_rates(
+        params: Sequence[Shared], gradients: Sequence[Tensor], rate: Tensor
+    ) -> Updates:
+        gradient, updates = dict(zip(params, gradients, strict=True)), []
+        for is_slow, own_rate in [(False, rate), (True, factor * rate)]:
+            group = [param for param in params if (param in slow) == is_slow]
+            updates += rule(group, [gradient[param] for param in group], own_rate)
+        return updates
+
+    return at_two_rates
 
 
 def clipped(gradients: Sequence[Tensor], norm: float) -> list[Tensor]:

@@ -44,11 +44,16 @@ def read_unlabelled(path: Path, request: Request) -> Texts:
 
 
 def _read(path: Path, schema: Schema | None) -> Table:
+    """Among prose a header is hard to tell, so one that names the texts' column settles it."""
     table = read_table(path, None, prose=True)
-    names = TEXT_NAMES.union(map(column_key, (schema and schema.columns) or ()))
-    if len(table.columns) == 1 and table.names and column_key(table.names[0]) not in names:
-        # In a lone column, only its name can tell a header from a text.
-        cells = pa.chunked_array([table.names, *table.columns[0].cast(pa.string()).chunks])
+    known = TEXT_NAMES.union(map(column_key, (schema and schema.columns) or ()))
+    first = table.names or [str(column[0].as_py()) for column in table.columns if len(column)]
+    is_header = not known.isdisjoint(map(column_key, first))
+    if is_header and not table.names:
+        columns = [column[1:] for column in table.columns]
+        return Table(table.what, first, columns, lambda row: table.line(row + 1))
+    if not is_header and table.names and len(first) == 1 and table.dialect:
+        cells = pa.chunked_array([first, *table.columns[0].chunks])
         return Table(table.what, None, [cells], lambda row: row + 1)
     return table
 
@@ -71,41 +76,33 @@ def _texts(table: Table, column: int, rows: np.ndarray) -> Iterator[tuple[_Cell,
 
 def _text_column(table: Table, request: Request) -> int:
     """The one that the model learnt from; else the one so named; else that with most words."""
-    schema, taken = request.schema or Schema(1), _ignored(table, request)
-    taken += label_column.named(table, request.label) if request.label else []
-    free = [column for column in range(len(table.columns)) if column not in taken]
-    if not free:
+    taken = label_column.named(table, request.label) if request.label else []
+    if not (free := _free(table, request, taken)):
         raise DltError(f"{table.what} has no column left for the texts")
-    if not table.names and len(schema.layout) == len(table.columns):
-        return columns_in(schema.layout)[0]
-    named = _named(table, free, schema.columns) or _named(table, free, TEXT_NAMES)
+    saved = request.schema.columns if request.schema else None
 
     def wordiness(column: int) -> tuple[bool, int, int]:
-        cells = table.columns[column].cast(pa.string())
-        distinct = pc.unique(cells)  # so that a label of several words counts for little
-        spaces, letters = (
-            pc.sum(pc.count_substring_regex(distinct[:1000], kind)).as_py() or 0
-            for kind in (r"\pL\PL* ", r"\pL")
+        # Each cell counts once, so that a label of several words counts for little.
+        distinct = pc.unique(table.columns[column][:1000].cast(pa.string()))
+        words, letters = (
+            pc.sum(pc.count_substring_regex(distinct, kind)).as_py() or 0
+            for kind in (r"\pL\S* ", r"\pL")
         )
-        return column not in _named(table, free, LABEL_NAMES), spaces, letters
+        return column not in _named(table, free, LABEL_NAMES), words, letters
 
-    return max(named or free, key=wordiness)
+    return max(_named(table, free, saved) or _named(table, free, TEXT_NAMES) or free, key=wordiness)
 
 
 def _label_column(table: Table, text: int, request: Request) -> int:
     """The one that is asked for or that the model learnt; else the only one that could be."""
-    schema, taken = request.schema or Schema(1), [text, *_ignored(table, request)]
-    free = [column for column in range(len(table.columns)) if column not in taken]
+    free = _free(table, request, [text])
+    saved = request.schema.label_columns if request.schema else None
+    options = _named(table, free, saved) or _named(table, free, LABEL_NAMES) or free
     if request.label:
         options = label_column.named(table, request.label)
-    elif not table.names and len(schema.layout) == len(table.columns):
-        options = [columns_in(schema.layout)[1]]
-    else:
+    elif len(options) > 1:
         most = min(label_column.MAX_GUESSED_CLASSES, max(2, len(table) // 2))
-        options = _named(table, free, schema.label_columns)
-        options = options or _named(table, free, LABEL_NAMES) or free
-        if len(options) > 1:
-            options = [column for column in options if 2 <= len(table.texts(column)[0]) <= most]
+        options = [column for column in options if 2 <= len(table.texts(column)[0]) <= most]
     if len(options) != 1:
         titles = " or ".join(map(table.title, options[:5]))
         problem = f"could be {titles}" if options else f"must stand beside {table.title(text)}"
@@ -113,8 +110,13 @@ def _label_column(table: Table, text: int, request: Request) -> int:
     return options[0]
 
 
-def _ignored(table: Table, request: Request) -> list[int]:
-    return [column for name in request.ignore for column in chosen_columns(table, name)]
+def _free(table: Table, request: Request, taken: list[int]) -> list[int]:
+    """The columns that are not `taken`, nor ignored now or, if only places tell, in training."""
+    columns, schema = range(len(table.columns)), request.schema
+    taken = taken + [column for name in request.ignore for column in chosen_columns(table, name)]
+    if schema and not (table.names or schema.columns) and len(schema.layout) == len(columns):
+        taken += [column for column in columns if column not in columns_in(schema.layout)]
+    return [column for column in columns if column not in taken]
 
 
 def _named(table: Table, columns: list[int], names: Iterable[str] | None) -> list[int]:
