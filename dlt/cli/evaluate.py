@@ -31,7 +31,8 @@ def run(args: argparse.Namespace) -> None:
     else:
         options = data_options(args) | {"regression": regresses or None}
         test = media.load_test(medium, path, model.schema, **options)
-    score, metrics = evaluate(model, test), measure(model, test)
+    metrics = measure(model, test)
+    score = metrics["error"] if classifies else evaluate(model, test)
     result: dict = {"device": describe_device(), "data": test.name, "rows": len(test)}
     result["test_error"] = score if classifies else None
     result["test_cost"] = None if classifies or regresses else score

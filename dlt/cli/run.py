@@ -72,7 +72,7 @@ def _result(experiment: Experiment, history: History) -> dict[str, Any]:
     objective = model.objective() if scored else None  # slow to build, so built once
     metrics = {name: measure(objective, s) if objective else {} for name, s in splits.items()}
     if objective and experiment.classifies:
-        test_error, by_class = evaluate(objective, test), score_classes(model, test)
+        test_error, by_class = metrics["test"]["error"], score_classes(model, test)
         if _counted_rows(experiment, test) < len(test):
             whole_batches = evaluate(objective, test, experiment.settings["batch_size"])
     by_error = history.metric == "error"

@@ -23,7 +23,7 @@ class Affine(Layer):
 
     def scores(self, x: Tensor) -> Tensor:
         """xW + b, from (rows, ..., n_in) to (rows, ..., n_out)."""
-        return T.dot(x, self.W) + self.b
+        return affine(x, self.W, self.b)
 
     @inferred
     def input_shape(self) -> Shape:
@@ -63,6 +63,14 @@ class Softmax(Affine):
 
     def __call__(self, x: Tensor, training: bool = False) -> Tensor:
         return softmax(self.scores(x.dimshuffle(0, 2, 3, 1) if x.ndim == 4 else x))
+
+
+def affine(x: Tensor, W: Tensor, b: Tensor) -> Tensor:
+    """xW + b. Sequences go as one matrix, whose product the kernels can fold into W's update."""
+    if x.ndim != 3:
+        return T.dot(x, W) + b
+    rows, time, features = x.shape
+    return (T.dot(x.reshape((rows * time, features)), W) + b).reshape((rows, time, W.shape[1]))
 
 
 def class_shape(n_in: int, n_classes: int) -> tuple[int, int]:

@@ -10,6 +10,7 @@ import numpy as np
 from dlt.engine.device import Shared, Tensor
 from dlt.errors import DltError, whole_number
 from dlt.layers.activations import Activation, activate, checked
+from dlt.layers.dense import affine
 from dlt.layers.initial import Rng, generator, glorot_uniform, orthogonal
 from dlt.layers.layer import Layer, Shape, inferred, parameter, shape_of
 
@@ -96,7 +97,7 @@ class Recurrence(Layer):
             pairs = zip(step(a, *states), states, strict=True)
             return [T.switch(real[:, None], new, old) for new, old in pairs]
 
-        inputs = (T.dot(x, self.W) + self.b).dimshuffle(1, 0, 2)
+        inputs = affine(x.dimshuffle(1, 0, 2), self.W, self.b)
         first = [T.unbroadcast(T.alloc(s, x.shape[0], self.U.shape[0]), 0, 1) for s in first]
         states, _ = theano.scan(masked, [inputs, _or_ones(mask, x).T], first, return_list=True)
         return states[0].dimshuffle(1, 0, 2)

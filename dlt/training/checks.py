@@ -76,7 +76,7 @@ def _count_classes(objective: Objective, split: Split) -> int:
     p = argmax.inputs[0]
     if stated and (last := one_row_a_label(p).owner) and isinstance(last.op, T.nnet.Softmax):
         return stated
-    first = next(Predictions(split, objective, p).run([(np.arange(1), 1)]))
+    (first,) = next(Predictions(split, objective, [p]).run([(np.arange(1), 1)]))
     # Anything else could give a cost that is finite, and wrong.
     if first.min() < 0 or np.any(abs(first.sum(axis=-1) - 1) > 1e-3):
         raise DltError("a classifier's outputs must add up to 1; end it with layers.Softmax")

@@ -1,4 +1,4 @@
-"""A graph's value for each row of a split."""
+"""A graph's values for each minibatch of a split."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,20 +15,20 @@ import theano.tensor as T
 
 
 class Predictions:
-    """`output`, which depends on the objective's inputs and has an entry for each row."""
+    """`outputs`, which depend on the objective's inputs."""
 
-    def __init__(self, split: Split, objective: Objective, output: Tensor) -> None:
+    def __init__(self, split: Split, objective: Objective, outputs: list[Tensor]) -> None:
         rows = T.lvector("rows")
         self._split = split
         self._gathering, givens = minibatch(split, objective, rows)
-        self._function = compile_graph([rows], [output], [], givens)
+        self._function = compile_graph([rows], outputs, [], givens)
         self.state = self._function.updated
 
-    def run(self, sections: Sequence[Section]) -> Iterator[np.ndarray]:
-        """The output for each minibatch of `sections`."""
+    def run(self, sections: Sequence[Section]) -> Iterator[list[np.ndarray]]:
+        """The outputs for each minibatch of `sections`."""
         for rows, batch_size in sections:
             for order in self._split.chunks(rows, batch_size):
                 for start in range(0, len(order), batch_size):
                     batch = order[start : start + batch_size].astype("int64")
                     for _ in self._gathering.runs(batch, len(batch)):
-                        yield self._function(batch)[0]
+                        yield self._function(batch)

@@ -42,47 +42,55 @@ class Scorer:
         loss, score = objective.loss, objective.score
         if loss is None and (score is None or not objective.state):
             loss = objective.cost
-        self._has_loss = loss is not None
-        quantities = [q for q in (loss, None if metric else score) if q is not None]
-        self._sweep = Sweep(split, objective, quantities, []) if quantities else None
+        self._losses = [] if loss is None else [loss]
+        self._scores = [] if metric or score is None else [score]
 
     def __call__(self) -> tuple[float | None, float]:
-        loss, score = self.means()
-        score = self._metric(*self.pairs()) if self._metric else score
+        if self._metric:
+            loss, true, guesses = self.predictions()
+            score = self._metric(true, guesses)
+        else:
+            means = self._means()
+            loss, score = self._loss(means), means[-1]
         # Equal numbers of mistakes must compare equal, whichever minibatches they fell in.
         return loss, float(f"{score:.13g}")
 
-    def means(self) -> tuple[float | None, float | None]:
-        """The loss if it is finite, and the objective's own score."""
-        if not self._sweep:
-            return None, None
-        with _unchanged(self._sweep.state):
-            means = list(map(float, self._sweep.run(self._sections)))
-        return means[0] if self._has_loss and np.isfinite(means[0]) else None, means[-1]
-
-    def pairs(self) -> tuple[Any, Any]:
-        """The labels and the predictions, as two arrays of one shape or as two `Sequences`."""
+    def predictions(self) -> tuple[float | None, Any, Any]:
+        """The loss; then labels and predictions, as two arrays of one shape or two `Sequences`."""
         segment, split = self._objective.segment, self._split
         if segment and isinstance(split, Tiles) and len(self._sections[0][0]) == len(split):
-            return split.pairs(segment)
+            return self._loss(self._means()), *split.pairs(segment)
         with _unchanged(self._predictions.state):
-            batches = list(self._predictions.run(self._sections))
+            batches, *losses = zip(*self._predictions.run(self._sections), strict=True)
+        loss = self._loss([np.average(each, weights=list(map(len, batches))) for each in losses])
         y, rows = self._split.arrays[1], np.concatenate([rows for rows, _ in self._sections])
         if isinstance(y, Sequences):
             pairs = zip(y.lengths[rows], chain.from_iterable(batches), strict=True)
             steps = np.concatenate([guess[:length] for length, guess in pairs])
-            return y.take(rows), Sequences.cut(steps, y.lengths[rows])
+            return loss, y.take(rows), Sequences.cut(steps, y.lengths[rows])
         true, guesses = y[rows], np.concatenate(batches)
         if true.size != guesses.size:
             raise DltError(
                 f"the labels of {self._split.name} have shape {true.shape}, "
                 f"but the predictions have {guesses.shape}"
             )
-        return true, guesses.reshape(true.shape)
+        return loss, true, guesses.reshape(true.shape)
+
+    def _means(self) -> list[Any]:
+        with _unchanged(self._sweep.state):
+            return self._sweep.run(self._sections)
+
+    def _loss(self, means: list[Any]) -> float | None:
+        return float(means[0]) if self._losses and np.isfinite(means[0]) else None
+
+    @cached_property
+    def _sweep(self) -> Sweep:
+        return Sweep(self._split, self._objective, self._losses + self._scores, [])
 
     @cached_property
     def _predictions(self) -> Predictions:
-        return Predictions(self._split, self._objective, self._objective.prediction)
+        outputs = [self._objective.prediction, *self._losses]
+        return Predictions(self._split, self._objective, outputs)
 
 
 def choose_metric(
@@ -124,15 +132,11 @@ def measure(model: HasObjective | Objective, split: Split) -> dict[str, float]:
     if objective.prediction is None:
         return {}
     scorer = Scorer(objective, split, np.arange(len(split)), objective.metric)
-    true, guesses = scorer.pairs()
+    loss, true, guesses = scorer.predictions()
     found = {
         metric.name: _suited(metric, split)(true, guesses) for metric in _applicable(objective)
     }
-    if (
-        objective.expects
-        and objective.expects.classifies
-        and (loss := scorer.means()[0]) is not None
-    ):
+    if objective.expects and objective.expects.classifies and loss is not None:
         found["log_likelihood"] = -loss
     return found
 

@@ -71,7 +71,7 @@ def test_an_interrupted_run_resumes_exactly(runs, cli, monkeypatch, chapter):
 
 
 def test_one_text_has_one_answer_however_it_is_given(runs, cli, tmp_path):
-    texts = ["GREAT", "the zzz plot was awful, so awful!", "=fine film " * 9]
+    texts = ["GREAT", "the zzz plot was awful, so awful!", "+fine film " * 9]
     model = dlt.load(runs.lstm.out)
     assert model.predict(texts).tolist() == ["pos", "neg", "pos"]
     expected = [model.predict_proba(text)[0, 1] for text in texts]
@@ -87,7 +87,7 @@ def test_one_text_has_one_answer_however_it_is_given(runs, cli, tmp_path):
         table = cli("predict", runs.lstm.out, *inputs, "--out", "-").out
         rows = list(csv.DictReader(io.StringIO(table)))
         assert [float(row["p(pos)"]) for row in rows] == pytest.approx(expected, 1e-4)
-        assert not rows[2]["input"].startswith("=")
+        assert not rows[2]["input"].startswith("+")
     assert cli("predict", runs.lstm.out, "so dull").out.startswith("so dull\tneg\t")
 
 
