@@ -3,31 +3,32 @@
 Such a copy is refused. Nothing here changes how a row is read.
 """
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
+from dlt.data.arrays import checksum
 from dlt.data.scaling import Scaling
 from dlt.data.schema import Schema
 
 import theano
 
 ROWS_EXAMINED = 100
+HEAD = 5  # rows in a checksum; one row alone could be found from it by trying every value
 BY_CHANCE = 1e-3  # how often any number passes for a short decimal
 _FLOATX = np.dtype(theano.config.floatX)
 
 
 def with_first_rows(schema: Schema, splits: Iterable[np.ndarray]) -> Schema:
-    """`schema`, with a checksum of the first of each split's rows if scaling it again harms it."""
+    """`schema`, with a checksum of each split's first rows if scaling them again harms them."""
     if schema.takes_own_rows or not schema.all_numbers:
         return schema
     known = schema.scaling.first_rows
-    for row in (np.asarray(rows[:1]) for rows in splits):
-        again = schema.squeezed(schema.scaling.apply(row, row.dtype))
-        if np.any(again != row) and np.any(row % 0.25):  # a round row may well be a raw one too
-            known += (_checksum(row),)
+    for head in (np.asarray(rows[:HEAD]) for rows in splits if len(rows) >= HEAD):
+        again = schema.squeezed(schema.scaling.apply(head, head.dtype))
+        if np.any(again != head) and np.any(head % 0.25):  # round rows may well be raw ones too
+            known += (checksum(head),)
     return replace(schema, scaling=replace(schema.scaling, first_rows=known))
 
 
@@ -37,7 +38,7 @@ def is_scaled_copy(x: np.ndarray, scaling: Scaling) -> bool:
         return False
     first = x.item(0)
     is_floatx = float(_FLOATX.type(first)) == first  # as a copy's numbers are, in any type
-    if is_floatx and scaling.first_rows and _checksum(x[0]) in scaling.first_rows:
+    if is_floatx and len(x) >= HEAD and checksum(x[:HEAD]) in scaling.first_rows:
         return True
     if scaling.kind != "standard":
         return False
@@ -46,10 +47,6 @@ def is_scaled_copy(x: np.ndarray, scaling: Scaling) -> bool:
         return False
     x = x[:ROWS_EXAMINED]
     return _unlike_raw_rows(x, scaling) or (is_floatx and _once_written(x, scaling))
-
-
-def _checksum(row: np.ndarray) -> str:
-    return hashlib.blake2b(row.astype(_FLOATX).tobytes(), digest_size=8).hexdigest()
 
 
 def _unlike_raw_rows(x: np.ndarray, scaling: Scaling) -> bool:

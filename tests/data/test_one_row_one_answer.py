@@ -153,7 +153,7 @@ def test_a_plain_copy_of_a_split_is_refused_where_the_ranges_overlap(tmp_path, d
     model = dlt.load(tmp_path / "model.npz")
     for split in (data.train, data.valid, data.test):
         rows = np.array(split.arrays[0])
-        for copy in (rows, rows[0], rows[:5].astype(float), rows.tolist()):
+        for copy in (rows, rows[:5].astype(float), rows.tolist()):
             with pytest.raises(dlt.DltError, match="already"):
                 model.predict(copy)
     assert [model.predict(row.astype("float32"))[0] for row in x] == model.predict(x).tolist()
