@@ -25,7 +25,8 @@ class Case:
 
 
 CASES = {
-    "quick": Case(8, 4, 128, 128, steps=21),
+    "narrow": Case(8, 4, 128, 128, steps=21),
+    "short": Case(16, 4, 128, 128, steps=15),
     "colour": Case(24, 2, 160, 240, steps=8, channels=3, classes=5),
     "published": Case(64, 5, 224, 224, steps=3),
 }
@@ -51,7 +52,7 @@ def initial_weights(case: Case) -> list[np.ndarray]:
     layers += [(n, n, 2) for n in maps[:0:-1]]
     layers += [(n, b, 3) for b in maps[-2::-1] for n in (3 * b, b)]
     arrays = [array for layer in layers for array in normalised(*layer)]
-    arrays += [rng.normal(0, 0.1, (case.filters, case.classes)), np.zeros(case.classes)]
+    arrays += [rng.normal(0, 0.1, (case.classes, case.filters, 1, 1)), np.zeros(case.classes)]
     return [array.astype(case.dtype, copy=False) for array in arrays]
 
 

@@ -14,6 +14,11 @@ from benchmarks.runner import CONTENDERS, KEEP_FREED_MEMORY, Result, Runner
 from benchmarks.unet import CASES, ONE_STEP, Case
 
 COST_TOLERANCE, STEP_TOLERANCE = 0.002, 1e-5
+# Keeping freed memory saves time and costs memory. A peer has its best of each, from any variant.
+VARIANTS: dict[str, list[tuple[str, dict]]] = {
+    "torch": [("eager/2", {}), ("eager/2", KEEP_FREED_MEMORY), ("compile/2", KEEP_FREED_MEMORY)],
+    "jax": [("jit/2", {}), ("jit/2", KEEP_FREED_MEMORY)],
+}
 
 
 def run(
@@ -47,13 +52,7 @@ def compare_speed(runner: Runner, name: str, peers: list[str]) -> bool:
     print(f"{name:10} {'dlt':8} {ours.seconds:9.4f} s {ours.megabytes:7,.0f} MB", flush=True)
     agree = True
     for peer in peers:
-        styles = ["eager", "compile"] if runner.all_variants and peer == "torch" else ["eager"]
-        # Keeping freed memory saves time and costs memory, so a peer has the better of each.
-        results = [
-            run(runner, peer, f"{style}/2", case, settings)
-            for style in styles
-            for settings in (KEEP_FREED_MEMORY, {})
-        ]
+        results = [run(runner, peer, variant, case, env) for variant, env in VARIANTS[peer]]
         seconds, megabytes = min(r.seconds for r in results), min(r.megabytes for r in results)
         same = all(abs(r.answer / ours.answer - 1) < COST_TOLERANCE for r in results)
         ratios = (
@@ -70,11 +69,10 @@ def main() -> int:
     everything = [*ONE_STEP, *CASES]
     parser.add_argument("--peer-python", default=sys.executable, help="one that has torch and jax")
     parser.add_argument("--cases", nargs="+", choices=everything, default=everything)
-    parser.add_argument("--peers", nargs="*", choices=["torch", "jax"], default=["torch", "jax"])
-    parser.add_argument("--all-variants", action="store_true", help="try torch.compile too")
+    parser.add_argument("--peers", nargs="*", choices=VARIANTS, default=VARIANTS)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        runner = Runner(args.peer_python, Path(folder), args.all_variants)
+        runner = Runner(args.peer_python, Path(folder))
         agree = [
             compare_speed(runner, name, args.peers)
             if name in CASES

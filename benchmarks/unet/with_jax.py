@@ -37,7 +37,7 @@ def cost(weights: list[Any], x: Any, y: Any) -> tuple[Any, dict[int, Any]]:
     h = skips.pop()
     for wider, first, second in zip(enlarge, up[::2], up[1::2], strict=True):
         h = layer(layer(jnp.concatenate([layer(h, *wider), skips.pop()], -1), *first), *second)
-    log_p = jax.nn.log_softmax(h @ weights[W_last] + weights[b])
+    log_p = jax.nn.log_softmax(h @ weights[W_last][0, 0] + weights[b])
     return -jnp.take_along_axis(log_p, y[..., None], -1).mean(), statistics
 
 

@@ -24,14 +24,14 @@ def scores(weights: list[Tensor], x: Tensor, training: bool) -> Tensor:
     h = skips.pop()
     for wider, first, second in zip(enlarge, up[::2], up[1::2], strict=True):
         h = layer(layer(torch.cat([layer(h, *wider), skips.pop()], 1), *first), *second)
-    return F.conv2d(h, W_last.T[:, :, None, None], b)
+    return F.conv2d(h, W_last, b)
 
 
 def turned(weight: np.ndarray) -> np.ndarray:
     """From dlt's filters to PyTorch's, or back. PyTorch correlates, where Theano convolves."""
     if weight.ndim < 4:
         return weight
-    return (weight if weight.shape[-1] == 3 else weight.swapaxes(0, 1))[:, :, ::-1, ::-1].copy()
+    return (weight.swapaxes(0, 1) if weight.shape[-1] == 2 else weight)[:, :, ::-1, ::-1].copy()
 
 
 def tensor(array: np.ndarray) -> Tensor:

@@ -3,13 +3,13 @@
 block(h) = elu(BN(elu(BN(h ∗ W₁)) ∗ W₂)), with 3×3 filters that keep the image's size
 dₗ       = block(maxpool(dₗ₋₁)), going down from d₀ = block(x): half the sides, twice the maps
 uₗ       = block([elu(BN(uₗ₊₁ ∗ᵀ W)), dₗ]), going up from the lowest d; ∗ᵀ doubles the sides
-P(Y | x) = softmax(u₀W + b), at each pixel
+P(Y | x) = softmax(u₀ ∗ W + b) at each pixel, with 1×1 filters
 cost     = −mean(log P(Y = y | x)), over all pixels, + overlap · (1 − Jaccard(P, y))
 """
 
 from dlt.engine.device import Tensor
 from dlt.errors import real_number, whole_number
-from dlt.layers import BatchNorm, Conv, Dense, MaxPool, Sequential, TransposedConv, he_normal
+from dlt.layers import BatchNorm, Conv, MaxPool, Sequential, TransposedConv, he_normal
 from dlt.layers.activations import softmax
 from dlt.layers.initial import Rng, generator
 from dlt.layers.layer import Layer, Shape, inferred, shape_of
@@ -29,7 +29,7 @@ class UNet(SegmentationModel):
     down: list[Sequential]
     enlarge: list[Sequential]
     up: list[Sequential]
-    last: Dense
+    last: Conv
     overlap: float
 
     def __init__(
@@ -48,7 +48,7 @@ class UNet(SegmentationModel):
         self.down = [block(rng, *n) for n in zip([channels, *maps], maps, strict=False)]
         self.enlarge = [enlargement(rng, 2 * n) for n in reversed(maps[:-1])]
         self.up = [block(rng, 2 * n + n, n) for n in reversed(maps[:-1])]
-        self.last = Dense(rng, filters, whole_number("the number of classes", n_classes, least=2))
+        self.last = Conv(rng, filters, whole_number("the number of classes", n_classes, least=2), 1)
         self.overlap = real_number("the weight of the overlap", overlap)
 
     def __call__(self, x: Tensor, training: bool = False) -> Tensor:
@@ -58,7 +58,7 @@ class UNet(SegmentationModel):
         u = d.pop()
         for enlarge, up in zip(self.enlarge, self.up, strict=True):
             u = up(T.concatenate([enlarge(u, training), d.pop()], axis=1), training)
-        scores = self.last(u.dimshuffle(0, 2, 3, 1))
+        scores = self.last(u).dimshuffle(0, 2, 3, 1)
         return softmax(scores[:, : x.shape[2], : x.shape[3]])
 
     def cost(self, p: Tensor, y: Tensor, weights: Tensor = None) -> Tensor:
@@ -87,7 +87,7 @@ class UNet(SegmentationModel):
     @inferred
     def n_classes(self) -> int:
         """How many outputs each pixel has."""
-        return shape_of(self.last.W)[1]
+        return shape_of(self.last.W)[0]
 
 
 def block(rng: Rng, n_in: int, n_out: int) -> Sequential:

@@ -53,7 +53,7 @@ def by_hand(theta, x, training):
     d2 = layer(layer(pool(d1), *down[4]), *down[5])
     u1 = layer(layer(np.hstack([layer(d2, *enlarge[0]), d1]), *up[0]), *up[1])
     u0 = layer(layer(np.hstack([layer(u1, *enlarge[1]), d0]), *up[2]), *up[3])
-    scores = np.moveaxis(u0, 1, -1) @ next(arrays) + next(arrays)
+    scores = np.moveaxis(u0, 1, -1) @ next(arrays)[:, :, 0, 0].T + next(arrays)
     return softmax(scores[:, :height, :width], axis=-1), seen
 
 
@@ -69,7 +69,7 @@ def test_the_published_network_has_its_sizes_and_initial_weights():
     assert [W.get_value().shape[:2] for W in model.weights] == [
         *[(8, 1), (8, 8), (16, 8), (16, 16), (32, 16), (32, 32), (64, 32), (64, 64)],
         *[(128, 64), (128, 128), (128, 128), (64, 64), (32, 32), (16, 16)],
-        *[(64, 192), (64, 64), (32, 96), (32, 32), (16, 48), (16, 16), (8, 24), (8, 8), (8, 2)],
+        *[(64, 192), (64, 64), (32, 96), (32, 32), (16, 48), (16, 16), (8, 24), (8, 8), (2, 8)],
     ]
     assert model.weights[9].get_value().std() == pytest.approx(np.sqrt(2 / (9 * 128)), rel=0.02)
 
