@@ -64,7 +64,7 @@ class Runner:
             "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
         }
         start = perf_counter()
-        report, megabytes = self._run(contender, variant, arguments, caches)
+        report, megabytes = self.process(contender, variant, arguments, caches)
         return Result(perf_counter() - start, report["test_error"], variant, megabytes)
 
     def _variants(self, contender: str, case: Case) -> list[str]:
@@ -86,10 +86,10 @@ class Runner:
             "style": variant.split("/")[0],
         }
         arguments = ["-m", "benchmarks.worker", json.dumps(job)]
-        report, _ = self._run(contender, variant, arguments, KEEP_FREED_MEMORY if variant else {})
+        report, _ = self.process(contender, variant, arguments, KEEP_FREED_MEMORY if variant else {})
         return Result(report["seconds"] * case.scaled_to / case.rows, report["answer"], variant)
 
-    def _run(
+    def process(
         self, contender: str, variant: str, arguments: list[str], settings: dict[str, str]
     ) -> tuple[Any, float]:
         """The JSON that the process prints, and its peak memory in megabytes."""

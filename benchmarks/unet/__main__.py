@@ -26,7 +26,7 @@ def run(
 ) -> Result:
     job = {"case": asdict(case), "contender": contender, "style": variant.split("/")[0], **more}
     arguments = ["-m", "benchmarks.unet.worker", json.dumps(job)]
-    report, megabytes = runner._run(contender, variant, arguments, settings)
+    report, megabytes = runner.process(contender, variant, arguments, settings)
     return Result(report["seconds"], report["cost"], variant, megabytes)
 
 

@@ -11,23 +11,33 @@ from PIL import Image, ImageSequence
 from sklearn.metrics import jaccard_score
 
 import dlt
-from dlt.cli.folder import RunFolder
+from dlt.cli import folder
 from dlt.cli.main import main
 
-OPTIONS = ["--filters", "4", "--epochs", "50", "--learning-rate", "0.02"]
+OPTIONS = ["--filters", "4", "--epochs", "50", "--optimizer", "sgd", "--learning-rate", "0.5"]
 SHADES = np.array([0, 100, 255], "uint8")
 SIZES = [(32, 48)] * 10 + [(45, 70), (20, 48)]
 
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory, scene, put):
-    """A folder with `data`, and the finished `run` on it."""
+    """A folder with `data`, the finished `run` on it, and what it would have left if `killed`."""
     home = tmp_path_factory.mktemp("unet")
     for i, size in enumerate(SIZES):
         pixels, classes = scene(i, *size, n_classes=3)
         put(home / f"data/images/{i}.png", pixels)
         put(home / f"data/masks/{i}.png", SHADES[classes])
-    assert main(["train", "unet", "--data", f"{home}/data", "--out", f"{home}/run", *OPTIONS]) == 0
+    offer = folder.RunFolder.offer
+
+    def offer_and_copy(run, checkpoint):
+        offer(run, checkpoint)
+        if checkpoint.loop and checkpoint.loop.steps == 30:
+            run._write_checkpoint()
+            shutil.copytree(run.path, home / "killed")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(folder.RunFolder, "offer", offer_and_copy)
+        assert not main(["train", "unet", "--data", f"{home}/data", "--out", f"{home}/run", *OPTIONS])
     return home
 
 
@@ -57,22 +67,10 @@ def test_the_scores_are_those_of_the_masks_of_the_held_out_pictures(home, cli):
     assert {path.name for path in home.glob("run/*.png")} == {"masks.png", "learning-curve.png"}
 
 
-def test_an_interrupted_run_resumes_to_the_same_model(home, model, cli, monkeypatch):
-    command, offer = (
-        ["train", "unet", "--data", home / "data", "--no-plots", *OPTIONS],
-        RunFolder.offer,
-    )
-
-    def interrupt(folder, checkpoint):
-        offer(folder, checkpoint)
-        if checkpoint.loop and checkpoint.loop.steps == 30:
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(RunFolder, "offer", interrupt)
-        assert "--resume" in cli(*command).err
-    assert "resuming" in cli(*command, "--resume").err
-    for resumed, unbroken in zip(dlt.load("runs/unet-1").variables, model.variables, strict=True):
+def test_a_killed_run_resumes_to_the_same_model(home, model, cli):
+    options = "--data", home / "data", "--out", home / "killed", "--no-plots", *OPTIONS
+    assert "resuming train after 15 epochs" in cli("train", "unet", *options, "--resume").err
+    for resumed, unbroken in zip(dlt.load(home / "killed").variables, model.variables, strict=True):
         np.testing.assert_array_equal(resumed.get_value(), unbroken.get_value())
 
 
