@@ -86,7 +86,9 @@ class Runner:
             "style": variant.split("/")[0],
         }
         arguments = ["-m", "benchmarks.worker", json.dumps(job)]
-        report, _ = self.process(contender, variant, arguments, KEEP_FREED_MEMORY if variant else {})
+        report, _ = self.process(
+            contender, variant, arguments, KEEP_FREED_MEMORY if variant else {}
+        )
         return Result(report["seconds"] * case.scaled_to / case.rows, report["answer"], variant)
 
     def process(

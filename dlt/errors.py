@@ -1,6 +1,7 @@
 """The errors that dlt raises, and the checks on settings that raise them."""
 
 import math
+import re
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -17,6 +18,18 @@ class DivergenceError(DltError):
     """
 
     history: Any = None
+
+
+def blame_sizes(error: ValueError) -> None:
+    """Raise a `DltError` if `error` is Theano's, about arrays whose shapes do not go together."""
+    node = re.search(r"caused the error: ([^{(]*)(?s:.*?)Inputs shapes: \[(.*)\]", str(error))
+    if node and re.search("(?i)shape|dimension|mis-?match|size", str(error)[: node.start()]):
+        kinds = {"Dot|Gem": "a matrix product", "Conv|Corr": "a convolution", "Pool": "a pooling"}
+        kind = next((kinds[name] for name in kinds if re.search(name, node[1])), "an operation")
+        raise DltError(
+            f"the model's sizes do not fit: {kind} was given arrays of shapes {node[2]}; "
+            "each layer must be built for the size of what the one before it gives"
+        ) from error
 
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:

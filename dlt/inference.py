@@ -13,7 +13,7 @@ from dlt.data.sequences import Sequences
 from dlt.data.split import Split
 from dlt.data.text import words
 from dlt.engine.device import Tensor
-from dlt.errors import DltError
+from dlt.errors import DltError, blame_sizes
 from dlt.expectations import Expectations, row_shape_for
 from dlt.fitting import input_of
 from dlt.layers.layer import Layer, apply, parts
@@ -59,9 +59,14 @@ class Predictor:
 
     def run(self, method: Callable[..., Tensor], x: Any) -> Any:
         """The symbolic `method` of the model for `x`: raw input, or a split."""
-        function = self.function(method)
-        if self._expects.masked:
-            return self._run_sequences(function, x)
+        run = self._run_sequences if self._expects.masked else self._run_rows
+        try:
+            return run(self.function(method), x)
+        except ValueError as error:
+            blame_sizes(error)
+            raise
+
+    def _run_rows(self, function: Function, x: Any) -> np.ndarray:
         schema = self.schema
         if self._hurries and is_ready(x, self._width or 0, schema):
             # Such rows are nearly always ready as they are, and the run itself shows if not.

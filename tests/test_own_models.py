@@ -108,3 +108,13 @@ class Forgetful(Residual):
 def test_a_model_that_would_learn_wrongly_in_silence_is_refused(build, cause):
     with pytest.raises(dlt.DltError, match=cause):
         train(build().objective(), by_hand.blobs(30))
+
+
+def test_layers_whose_sizes_do_not_fit_are_reported_with_their_shapes():
+    model = dlt.ClassificationModel([dlt.layers.Dense(0, 6, 10), dlt.layers.Softmax(12, 3)])
+    x, y = np.ones((4, 6), "float32"), [0, 1, 2, 0]
+    message = r"sizes do not fit: a matrix product .* \(4, 10\), \(12, 3\)"
+    with pytest.raises(dlt.DltError, match=message):
+        dlt.train(model.objective(), dlt.shared_dataset((x, y)), progress=False)
+    with pytest.raises(dlt.DltError, match=message):
+        model.predict(x)

@@ -10,7 +10,7 @@ from dlt.data.schema import Schema
 from dlt.data.sequences import Section
 from dlt.data.split import Split
 from dlt.engine.device import Shared, Tensor, Updates, shared, snapshot, take
-from dlt.errors import DltError
+from dlt.errors import DltError, blame_sizes
 from dlt.expectations import row_shape_for
 from dlt.objective import Objective
 from dlt.training.gathering import Gathering, PaddedGathering
@@ -89,8 +89,12 @@ class Sweep:
         self._stride.set_value(size)
         for total, shape in zip(self._totals, self._shapes, strict=True):
             total.set_value(np.zeros(shape))
-        for count in self._gathering.runs(rows, size):
-            self._step.repeat(count)
+        try:
+            for count in self._gathering.runs(rows, size):
+                self._step.repeat(count)
+        except ValueError as error:
+            blame_sizes(error)
+            raise
         return [total.get_value() for total in self._totals]
 
 

@@ -8,6 +8,7 @@ from dlt.compiler import compile_graph
 from dlt.data.sequences import Section
 from dlt.data.split import Split
 from dlt.engine.device import Tensor
+from dlt.errors import blame_sizes
 from dlt.objective import Objective
 from dlt.training.minibatches import minibatch
 
@@ -31,4 +32,11 @@ class Predictions:
                 for start in range(0, len(order), batch_size):
                     batch = order[start : start + batch_size].astype("int64")
                     for _ in self._gathering.runs(batch, len(batch)):
-                        yield self._function(batch)
+                        yield self._outputs(batch)
+
+    def _outputs(self, rows: np.ndarray) -> list[np.ndarray]:
+        try:
+            return self._function(rows)
+        except ValueError as error:
+            blame_sizes(error)
+            raise

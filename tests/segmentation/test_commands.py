@@ -37,7 +37,9 @@ def home(tmp_path_factory, scene, put):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(folder.RunFolder, "offer", offer_and_copy)
-        assert not main(["train", "unet", "--data", f"{home}/data", "--out", f"{home}/run", *OPTIONS])
+        assert not main(
+            ["train", "unet", "--data", f"{home}/data", "--out", f"{home}/run", *OPTIONS]
+        )
     return home
 
 
