@@ -42,6 +42,7 @@ def cropped(
         return places
 
     def crop(rng: np.random.Generator, x: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+        x = x[:, None] if x.ndim == 3 else x
         if x.ndim != 4 or y.shape[1:] != x.shape[2:]:
             raise DltError(
                 "crops are of images, (rows, channels, height, width), and masks, "
