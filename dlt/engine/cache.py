@@ -1,4 +1,4 @@
-"""The kernels' machine code in Theano's compile cache: a file each, led by its checksum."""
+"""Machine code and optimised graphs in Theano's compile cache: a file each, led by its checksum."""
 
 import contextlib
 import hashlib

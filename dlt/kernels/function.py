@@ -6,6 +6,7 @@ from typing import Any
 from dlt.engine.device import Shared
 from dlt.engine.graph import Graph
 from dlt.engine.locks import Guarded, compiling
+from dlt.kernels.graph_cache import optimised
 from dlt.kernels.machine import Blueprint, Machine
 from dlt.kernels.mode import default_mode
 
@@ -17,9 +18,12 @@ def _compile(graph: Graph) -> Blueprint:
     mode = default_mode()
     state = [theano.In(v, update=graph.updates.get(i)) for i, v in enumerate(graph.state)]
     inputs = [*map(theano.In, graph.inputs), *state]
-    return mode.function_maker(
-        inputs, graph.outputs, mode, on_unused_input="ignore"
-    ).linker.blueprint()
+    fgraph = optimised(
+        graph,
+        lambda: mode.function_maker(inputs, graph.outputs, mode, on_unused_input="ignore").fgraph,
+    )
+    updated = [len(graph.inputs) + place for place in sorted(graph.updates)]
+    return Blueprint(fgraph, updated, mode.provided_optimizer, {})
 
 
 class KernelFunction(Guarded):
@@ -31,7 +35,7 @@ class KernelFunction(Guarded):
         self._types = [variable.type for variable in graph.inputs]
         self._arguments: list[list[Any]] = [[None] for _ in graph.inputs]
         cells = [*self._arguments, *(variable.container.storage for variable in shared)]
-        with compiling:
+        with compiling, theano.change_flags(compute_test_value="off"):
             self.fn = Machine(_compile(graph), cells, range(len(graph.inputs), len(cells)))
 
     def __call__(self, *arguments: Any) -> list[Any]:

@@ -19,12 +19,13 @@ DONE_ALREADY = ["scan_eqopt1", "scan_eqopt2", "scanOp_save_mem"]  # and slow
 class Blueprint:
     """An optimised graph, ready to be bound to the cells that hold its inputs.
 
-    Its last outputs replace the inputs numbered in `updated`. `mode` is Theano's own. `twins` maps
-    inputs to others that have the same cell, as the clones of a shared variable do.
+    Its last outputs replace the inputs numbered in `updated`. `query` has the optimisations for
+    Theano's part. `twins` maps inputs to others that have the same cell, as the clones of a shared
+    variable do.
     """
 
     def __init__(
-        self, fgraph: FunctionGraph, updated: Sequence[int], mode: Any, twins: dict[Any, Any]
+        self, fgraph: FunctionGraph, updated: Sequence[int], query: Any, twins: dict[Any, Any]
     ) -> None:
         self.returned = len(fgraph.outputs) - len(updated)
         self.updates = dict(enumerate(updated, self.returned))
@@ -36,7 +37,7 @@ class Blueprint:
         fgraph = FunctionGraph(fgraph.inputs, outputs)  # a copy, which gets operations of ours
         assume_sizes(fgraph)
         open_windows(fgraph)
-        mode = mode.excluding(*DONE_ALREADY)
+        mode = theano.Mode(theano.config.linker, query).excluding(*DONE_ALREADY)
         self.parts = parts = divide(fgraph, mutable, mode)
 
         used = set(theano.gof.graph.inputs(parts.head_outputs))

@@ -48,17 +48,16 @@ class KernelLinker(VM_Linker):
 
     query: Any = "fast_run"
 
-    def blueprint(self, cells: Sequence[Any] = ()) -> Any:
+    def blueprint(self, cells: Sequence[Any]) -> Any:
         from dlt.kernels.machine import Blueprint
 
         place = {variable: i for i, variable in enumerate(self.fgraph.inputs)}
-        keys = {v: (id(cell), v.type) for v, cell in zip(self.fgraph.inputs, cells, strict=False)}
+        keys = {v: (id(cell), v.type) for v, cell in zip(self.fgraph.inputs, cells, strict=True)}
         updated = {key: v for v, key in keys.items() if v in self.updated_vars}
         twins = {v: updated[key] for v, key in keys.items() if updated.get(key, v) is not v}
-        own = theano.Mode(theano.config.linker, self.query)
         with compiling, theano.change_flags(compute_test_value="off"):
             places = sorted(map(place.__getitem__, self.updated_vars))
-            return Blueprint(self.fgraph, places, own, twins)
+            return Blueprint(self.fgraph, places, self.query, twins)
 
     def make_all(
         self, profiler: Any = None, input_storage: Any = None, *_: Any, **__: Any

@@ -33,7 +33,7 @@ def _multinomial_kernel(
             count.store(count[0].astype("float64") + 1)
 
 
-@emits(MultinomialFromUniform, known=slice(2, None))
+@emits(MultinomialFromUniform, known=slice(2, None), applies=lambda node, _: len(node.inputs) == 3)
 def _emit(
     plan: CallPlan, node: theano.Apply, chances: np.ndarray, uniform: np.ndarray, draws: np.ndarray
 ) -> list[np.ndarray]:

@@ -55,7 +55,7 @@ def address_of(kernel: Kernel, form: tuple) -> int:
     """Where the machine code is of `kernel`, for arguments of that `form`."""
     function, *settings = kernel
     with compiling:
-        identity = function.__module__, function.__name__, settings, form, _platform()
+        identity = function.__module__, function.__name__, settings, form, platform_key()
         name = f"{function.__name__}_{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}"
         if name not in _addresses:
             _addresses[name] = llvm.load(cache.read(name) or _compile(name, kernel, form), name)
@@ -80,11 +80,14 @@ def _trace(native: ir.Function, kernel: Kernel, form: tuple) -> None:
 
 
 @functools.cache
-def _platform() -> tuple[Any, ...]:
+def platform_key() -> tuple[Any, ...]:
     """What else the code depends on. With the processor here, hosts can share a cache."""
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    package = Path(__file__).parent.parent
+    sources = sorted(
+        path for part in ("engine", "kernels") for path in (package / part).glob("*.py")
+    )
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-    return digest, llvm.TARGET
+    return digest, llvm.TARGET, np.__version__
 
 
 def bound(kernel: Kernel, **arguments: Any) -> "functools.partial[int]":

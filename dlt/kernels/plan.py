@@ -126,6 +126,13 @@ def finite_flag(array: np.ndarray) -> tuple[np.ndarray, ...]:
     return (as_strided(start.view(bool), [2], [home.size])[1:],)  # type: ignore[union-attr]
 
 
+def identity(array: np.ndarray) -> Hashable:
+    """Equal for two arrays of a plan only if they hold the same numbers."""
+    if (buffer := buffer_of(array)) is None:
+        return array.shape, array.dtype, array.tobytes()
+    return buffer, buffer.version, array.ctypes.data, array.shape, *strides(array)
+
+
 def same_view(a: np.ndarray, b: np.ndarray) -> bool:
     one, other = ((buffer_of(x), x.ctypes.data, x.shape, strides(x)) for x in (a, b))
     return one == other

@@ -19,6 +19,7 @@ from dlt.kernels.plan import (
     cut,
     emits,
     finite_flag,
+    identity,
     is_contiguous,
     strides,
 )
@@ -173,7 +174,9 @@ def _emit(
 
 def _is_dotted(a: np.ndarray, b: np.ndarray) -> bool:
     """Transposing B pays once many rows share the cost, or if dot products would be short."""
-    return is_contiguous(b, -2) and b.shape[-2] >= 64 and (a.shape[-2] < 256 or b.shape[-1] == 1)
+    depth, n = b.shape[-2:]
+    few_rows = a.shape[-2] < min(256, max(depth // 2, 65))
+    return is_contiguous(b, -2) and depth >= 64 and (few_rows or n == 1)
 
 
 def _crowds_the_cache(a: np.ndarray, b: np.ndarray) -> bool:
@@ -181,6 +184,13 @@ def _crowds_the_cache(a: np.ndarray, b: np.ndarray) -> bool:
     return (
         b.ndim == 2 and b.strides[0] % 1024 == 0 and len(b) * b.strides[0] > 2**19 and len(a) > 48
     )
+
+
+def _shared_copy(plan: CallPlan, b: np.ndarray) -> np.ndarray:
+    """A Gibbs chain, for one, multiplies by the same transpose again and again."""
+    if (key := identity(b)) not in plan.memo:
+        plan.memo[key] = copy(plan, b)
+    return plan.memo[key]
 
 
 def _is_halved(a: np.ndarray, b: np.ndarray) -> bool:
@@ -242,7 +252,8 @@ def _multiply(
         a = with_contiguous_rows(plan, a)
         tile = Tile(1, 8, dotted=True) if m == 1 else Tile(REGISTERS // 6, 4, dotted=True)
     else:
-        b = copy(plan, b) if _crowds_the_cache(a, b) else with_contiguous_rows(plan, b)
+        if _crowds_the_cache(a, b) or not is_contiguous(b, -1):
+            b = _shared_copy(plan, b)
         across_rows = not is_contiguous(a, -1)
         tile = Tile(*tile_shape(m, n, a.dtype, across_rows), across_rows)
 

@@ -7,21 +7,11 @@ again. A value is known by its recipe: its operation, and so on down to the arra
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from dlt.engine.device import Tensor
-from dlt.kernels.plan import buffer_of, strides
 from dlt.kernels.product import Product
 from dlt.kernels.rewrites import KernelGraph
 
 import theano
-
-
-def identity(array: np.ndarray) -> Hashable:
-    """Equal for two arrays of a plan only if they hold the same numbers."""
-    if (buffer := buffer_of(array)) is None:
-        return array.shape, array.dtype, array.tobytes()
-    return buffer, buffer.version, array.ctypes.data, array.shape, *strides(array)
 
 
 def recipes(graph: KernelGraph, sources: Sequence[Hashable | None]) -> dict[Tensor, Hashable]:

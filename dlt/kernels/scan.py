@@ -14,7 +14,7 @@ from dlt.kernels.cores import thread_count
 from dlt.kernels.cursors import Stepper, side_by_side
 from dlt.kernels.formula import copy, fill, unwatched
 from dlt.kernels.lowering import lower
-from dlt.kernels.plan import CallPlan, Unsupported, buffer_of, emits, strides
+from dlt.kernels.plan import CallPlan, Unsupported, buffer_of, emits, identity, strides
 from dlt.kernels.rewrites import KernelGraph, open_windows, rewrite
 from dlt.kernels.rows import sources_by_row
 from dlt.kernels.static import Known, is_array, static_values
@@ -86,9 +86,9 @@ class _Place:
 
     def recipe(self, steps: int, order: int) -> Hashable | None:
         if self.first is None:
-            return "whole", recall.identity(self.array)
+            return "whole", identity(self.array)
         rows = self.array[self.first : self.first + steps]
-        return recall.identity(rows[::order]) if len(rows) == steps else None
+        return identity(rows[::order]) if len(rows) == steps else None
 
     @property
     def shape(self) -> tuple[int, ...]:

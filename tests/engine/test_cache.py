@@ -31,6 +31,27 @@ def test_the_cache_is_kept_by_processor_and_damage_is_noticed(python, tmp_path):
     assert compiles(64)
 
 
+RECURRENCE = """
+import sys
+import dlt, numpy as np, theano, theano.tensor as T
+from dlt.compiler import compile_graph
+from dlt.kernels import graph_cache, mode
+
+graph_cache.WORTH_KEEPING = 0
+if sys.argv[2] == "cached":
+    mode.KernelMode.function_maker = None
+x = T.vector()
+sums, _ = theano.scan(lambda term, total: total + term, x * int(sys.argv[1]), T.zeros(()))
+print(compile_graph([x], [sums[-1]])(np.float32([1, 2, 3]))[0])
+"""
+
+
+def test_an_optimised_graph_serves_later_runs_of_the_same_graph_only(python):
+    assert python("-c", RECURRENCE, 2, "new").json == 12
+    assert python("-c", RECURRENCE, 2, "cached").json == 12
+    assert python("-c", RECURRENCE, 3, "new").json == 18
+
+
 def test_a_containers_cpu_quota_is_found(tmp_path):
     files = {
         "proc/self/cgroup": "4:cpu,cpuacct:/old\n0::/pod/box\n",
