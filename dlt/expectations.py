@@ -47,7 +47,7 @@ class Expectations:
         elif schema and split.schema and schema.vocabulary != split.schema.vocabulary:
             raise DltError(
                 f"{split.name} has another vocabulary than the model; "
-                "read it with dlt.load_test_texts(path, model.schema)"
+                "take it from experiment.data, or from dlt.load_test_texts(path, model.schema)"
             )
         self.check_range(*split.value_range, split.name)
         self.check_sides(split.arrays[0].shape[1:], split.name)

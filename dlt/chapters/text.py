@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dlt.data.dataset import Dataset
 
 VALIDATION_SHARE = 0.05  # of the short reviews, in the published experiment
+MANY_TEXTS, MANY_WORDS = 5000, 200_000
 FEW_ROWS_STEPS = 300  # where the validation rows are too few to stop by
 
 
@@ -20,17 +21,17 @@ def _for_own_texts(data: "Dataset", given: Settings) -> Settings:
     """All the rows; and under Adam, a network that learns from single words before their order."""
     from dlt.data.sequences import STEPS_AT_ONCE
 
-    lengths = data.train.arrays[0].lengths
-    batch_size = min(16 if len(lengths) < 5000 else 32, math.ceil(STEPS_AT_ONCE / lengths.mean()))
-    all_rows = dict(max_length=None, batch_size=batch_size, by_length=bool(lengths.sum() > 200_000))
+    lengths, many = data.train.arrays[0].lengths, len(data.train) >= MANY_TEXTS
+    batch_size = min(32 if many else 16, math.ceil(STEPS_AT_ONCE / lengths.mean()))
+    own: Settings = dict(max_length=None, batch_size=batch_size)
+    own["by_length"] = bool(lengths.sum() >= MANY_WORDS)
     if given.get("optimizer", "adam") != "adam":
-        return all_rows
-    stopping: Settings = dict(patience=1000)
+        return own
+    own |= dict(words=20_000, hidden=[64], optimizer="adam", patience=1000)
+    own["learning_rate"], own["recurrent_share"] = (0.01, 0.01) if many else (0.03, 0.001)
     if len(lengths) < FEW_ROWS and not given.keys() & TUNING:
-        stopping = dict(patience=None, epochs=math.ceil(FEW_ROWS_STEPS * batch_size / len(lengths)))
-    return all_rows | stopping | dict(
-        words=20_000, hidden=[64], optimizer="adam", learning_rate=0.03, recurrent_share=0.001,
-    )  # fmt: skip
+        own |= dict(patience=None, epochs=math.ceil(FEW_ROWS_STEPS * batch_size / len(lengths)))
+    return own
 
 
 def _chosen_texts(s: Settings, data: "Dataset") -> "Dataset":

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dlt.engine.device import Shared
+from dlt.engine.device import Shared, on_cpu
 from dlt.engine.graph import Graph
 from dlt.engine.locks import Guarded
 
@@ -38,6 +38,8 @@ class Program(Guarded):
 
     def __init__(self, graph: Graph, mode: Any = None) -> None:
         super().__init__()
+        if not on_cpu():  # scan unwinds a shortened history by copies that may overlap
+            mode = theano.compile.get_mode(mode).excluding("scanOp_save_mem")
         cells = [theano.gof.Container(variable, storage=[None]) for variable in graph.state]
         state = [
             theano.In(variable, value=cell, update=graph.updates.get(i), implicit=True, shared=True)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from dlt import metrics
 from dlt.data.sequences import Sequences
@@ -15,7 +14,13 @@ from dlt.figures import axes
 from dlt.model import ClassificationModel
 from dlt.plots.drawing import MOST_NAMES, name_ticks, short
 
-WORDS_TRIED, CLASSES_SHOWN, SENTENCES_SHOWN, LETTERS_ACROSS = 1000, 6, 7, 100
+WORDS_TRIED, CLASSES_SHOWN, ROWS_SHOWN, LETTERS_ACROSS = 1000, 6, 10, 100
+LETTERING: dict[str, Any] = {
+    "family": "monospace",
+    "size": 7,
+    "parse_math": False,
+    "in_layout": False,
+}
 
 
 def telling_words(model: ClassificationModel, split: Split, ax: Axes | None = None) -> Axes:
@@ -27,9 +32,9 @@ def telling_words(model: ClassificationModel, split: Split, ax: Axes | None = No
     scores -= scores.mean(axis=1, keepdims=True)
     scores -= np.median(scores, axis=0)
     ax, names, shown = axes(ax), list[str](), classes[:CLASSES_SHOWN]
-    for k, name in enumerate(shown):
+    for k in range(len(shown)):
         best = np.argsort(-scores[:, k])[: min(24, len(words)) // len(shown)]
-        ax.barh(len(names) + np.arange(len(best)), scores[best, k], label=short(name))
+        ax.barh(len(names) + np.arange(len(best)), scores[best, k])
         names += [short(vocabulary[word]) for word in words[best]]
     name_ticks(ax, down=names)
     for text in ax.legend(ax.containers, list(map(short, shown))).get_texts():
@@ -41,21 +46,22 @@ def telling_words(model: ClassificationModel, split: Split, ax: Axes | None = No
 def tagged_sentences(model: ClassificationModel, split: Split, ax: Axes | None = None) -> Axes:
     """The first sentences with their predicted tags. A wrong one is red, above the right one."""
     (vocabulary, tags), (x, y), ax = _names(model), split.arrays, axes(ax)
-    x = x.take(np.arange(min(SENTENCES_SHOWN, len(x))))
-    style: dict[str, Any] = {"va": "top", "family": "monospace", "size": 7, "parse_math": False}
-    for row, (words, labels, p) in enumerate(zip(x, y, model.predict_proba(x), strict=False)):
+    x, row = x.take(np.arange(min(ROWS_SHOWN, len(x)))), 0.0
+    for words, labels, p in zip(x, y, model.predict_proba(x), strict=False):
         at = 0
         for word, true, guess in zip(words, labels, p.argmax(axis=1), strict=True):
             below = [tags[guess]] if guess == true else [tags[guess], tags[true]]
-            lines = [short(vocabulary[word]), *([] if below == ["O"] else map(short, below))]
-            if at + max(map(len, lines)) > LETTERS_ACROSS:
-                ax.text(at, row, "…", **style)
+            lines = [short(vocabulary[word]), *([] if below == ["O"] else below)]
+            if at + (width := max(map(len, lines))) > LETTERS_ACROSS:
+                at, row = 2, row + 0.8
+            if row > ROWS_SHOWN - 1:
                 break
             colours = "black", "tab:blue" if guess == true else "tab:red", "tab:green"
             for line, (text, colour) in enumerate(zip(lines, colours, strict=False)):
-                ax.text(at, row + line / 4, text, color=colour, in_layout=False, **style)
-            at += max(map(len, lines)) + 1
-    ax.set(xlim=(0, LETTERS_ACROSS), ylim=(SENTENCES_SHOWN, 0))
+                ax.text(at, row + line / 4, text, color=colour, **LETTERING)
+            at += width + 1
+        row += 1
+    ax.set(xlim=(0, LETTERS_ACROSS), ylim=(ROWS_SHOWN, -0.3))
     ax.set_axis_off()
     return ax
 
@@ -68,11 +74,10 @@ def chunk_scores(model: ClassificationModel, split: Split, ax: Axes | None = Non
     true, guessed = metrics.chunks(y, tags), metrics.chunks(guesses, tags)
     n_true, n_guessed, hits = (Counter(c[2] for c in cs) for cs in (true, guessed, true & guessed))
     kinds = sorted(n_true, key=lambda kind: (-n_true[kind], kind))[:MOST_NAMES]
-    ax.barh(range(len(kinds)), [2 * hits[k] / (n_true[k] + n_guessed[k]) for k in kinds])
+    ax.barh(range(len(kinds)), [200 * hits[k] / (n_true[k] + n_guessed[k]) for k in kinds])
     name_ticks(ax, down=[f"{kind:.32} ({n_true[kind]:,})" for kind in kinds])
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.tick_params(axis="y", labelsize=8)
-    ax.set(xlabel="F1", xlim=(0, 1), ylim=(len(kinds), -1))
+    ax.set(xlabel="F1, in %", xlim=(0, 100), ylim=(len(kinds), -1))
     return ax
 
 

@@ -34,13 +34,12 @@ MODELS = {
         ]
     ),
     "unet": lambda: dlt.UNet(1, 2, filters=2, levels=1, overlap=1),
-    "lstm": lambda: dlt.ClassificationModel(
+    "tokens": lambda: dlt.ClassificationModel(
         [layers.Embedding(0, TOKENS, 4), layers.LSTM(1, 4, 3), layers.LastStep()]
         + [layers.Softmax(3, CLASSES)]
     ),
-    "tagger": lambda: dlt.ClassificationModel(
-        [layers.Embedding(0, TOKENS, 4), layers.Elman(1, 4, 3), layers.Softmax(3, CLASSES)]
-    ),
+    "lstm": lambda: dlt.LSTMClassifier(TOKENS, CLASSES, size=3),
+    "slu": lambda: dlt.ElmanTagger(TOKENS, CLASSES, size=2, window=3, hidden=3),
 }
 PENALTIES = {
     "mlp": {"l2": 0.01},
@@ -49,6 +48,7 @@ PENALTIES = {
     "adam": {"class_weight": [1, 2, 0.5]},
 }
 SETTINGS = {
+    "lstm": {"optimizer": "adadelta", "learning_rate": 1, "by_length": True},
     "unet": {"augment": dlt.cropped(3, flip=True, warp=1)},
     "adam": {
         "optimizer": "adam",
@@ -69,16 +69,17 @@ def arrays(n_rows, seed):
 
 
 def data(name, n_rows, seed):
-    """Texts of one length with a label each, ragged ones with a tag for each word, or pictures."""
+    """Texts of one length, ragged ones with a label each or a tag for each word, or pictures."""
     rng = np.random.RandomState(seed)
     words = rng.randint(TOKENS, size=(n_rows, 4))
-    if name == "lstm":
+    if name == "tokens":
         return words, words[:, -1] % CLASSES
     if name == "rnnrbm":
         return dlt.Sequences(rng.rand(rng.choice([1, 3], p=[0.9, 0.1]), 6) < 0.3 for _ in words)
-    if name == "tagger":
+    if name in ("lstm", "slu"):
         texts = [row[: rng.choice([1, 2, 3, 4], p=[0.6, 0.2, 0.1, 0.1])] for row in words]
-        return dlt.Sequences(texts), dlt.Sequences([text % CLASSES for text in texts])
+        tags = dlt.Sequences([text % CLASSES for text in texts])
+        return dlt.Sequences(texts), tags if name == "slu" else words[:, 0] % CLASSES
     if name == "unet":
         images = rng.rand(n_rows // 5, 1, 5, 4)  # few, as the CPU's side runs in Python
         return images, images[:, 0] > 0.5

@@ -144,6 +144,7 @@ WORDS = conll("{w} {t}")
         ({"pos/a.txt": "good", "neg/b.txt": "bad"}, "too few texts"),
         ({"pos.txt": "good", "neg.txt": "bad"}, "neither a table nor a folder"),
         ({"a.csv": "text,u,v\n" + "a b,1,x\nb c,2,y\n" * 6}, "could be column 'u' or column 'v'"),
+        ({"a.csv": "x,label\n" + "1.5,yes\n2,no\n" * 6}, "a.csv has no column of texts"),
         ({"a.conll": WORDS.replace("now I-to", "now", 1)}, r"a.conll, line 6 has 1 column"),
         ({"a.conll": WORDS.replace("to O", "to 0", 1)}, r"a.conll, line 1 has the tag '0'"),
         ({"a.conll": "\n\n"}, "a.conll holds no sentences"),

@@ -12,7 +12,7 @@ from dlt.data.formats.matching import chosen_columns
 from dlt.data.formats.readers import read_table
 from dlt.data.formats.source import Request
 from dlt.data.formats.tables import Table
-from dlt.data.schema import Schema, column_key
+from dlt.data.schema import Schema, column_key, listing
 from dlt.data.text.corpus import Corpus, columns_in, layout
 from dlt.data.text.words import Texts, words_of
 from dlt.errors import DltError
@@ -48,7 +48,10 @@ def _read(path: Path, schema: Schema | None) -> Table:
     table = read_table(path, None, prose=True)
     known = TEXT_NAMES.union(map(column_key, (schema and schema.columns) or ()))
     first = table.names or [str(column[0].as_py()) for column in table.columns if len(column)]
-    is_header = not known.isdisjoint(map(column_key, first))
+    is_header = any(  # unlike a class that is called "review", a name does not come again
+        column_key(name) in known and name not in column[1:100].to_pylist()
+        for name, column in zip(first, table.columns, strict=False)
+    )
     if is_header and not table.names:
         columns = [column[1:] for column in table.columns]
         return Table(table.what, first, columns, lambda row: table.line(row + 1))
@@ -77,20 +80,27 @@ def _texts(table: Table, column: int, rows: np.ndarray) -> Iterator[tuple[_Cell,
 def _text_column(table: Table, request: Request) -> int:
     """The one that the model learnt from; else the one so named; else that with most words."""
     taken = label_column.named(table, request.label) if request.label else []
+    taken = taken or _named(table, list(range(len(table.columns))), LABEL_NAMES)
     if not (free := _free(table, request, taken)):
         raise DltError(f"{table.what} has no column left for the texts")
     saved = request.schema.columns if request.schema else None
 
-    def wordiness(column: int) -> tuple[bool, int, int]:
+    def wordiness(column: int) -> tuple[int, int]:
         # Each cell counts once, so that a label of several words counts for little.
         distinct = pc.unique(table.columns[column][:1000].cast(pa.string()))
         words, letters = (
             pc.sum(pc.count_substring_regex(distinct, kind)).as_py() or 0
             for kind in (r"\pL\S* ", r"\pL")
         )
-        return column not in _named(table, free, LABEL_NAMES), words, letters
+        return words, letters
 
-    return max(_named(table, free, saved) or _named(table, free, TEXT_NAMES) or free, key=wordiness)
+    named = _named(table, free, saved) or _named(table, free, TEXT_NAMES)
+    if saved and table.names and not named and len(table.columns) > 1:
+        raise DltError(f"{table.what} has no column {saved[0]!r}; it has {listing(table.names)}")
+    text = max(named or free, key=wordiness)
+    if not (named or any(wordiness(text))):
+        raise DltError(f"{table.what} has no column of texts")
+    return text
 
 
 def _label_column(table: Table, text: int, request: Request) -> int:
