@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dlt.chapters import CHAPTERS
-from dlt.chapters.chapter import Chapter, Plan, Settings
+from dlt.chapters.chapter import Chapter, Settings, Setup
 from dlt.chapters.settings import choose_settings
 from dlt.data import media
 from dlt.data.dataset import Dataset
@@ -86,12 +86,14 @@ class Experiment:
         elif supervised and len(data.train.arrays) == 1:
             raise DltError(f"{data.train.name} has no labels")
         loop = _loop_settings(self.settings, data)
-        plan = recipe.build(self.settings, data)
-        loop |= plan.loop
-        self.model: Any = plan.model
-        self.stages = _pretraining(plan, self.settings)
-        self.stages.append(Stage("train", plan.objective, data.valid if supervised else None, loop))
-        choose_metric(plan.objective, loop["metric"])
+        setup = recipe.build(self.settings, data)
+        loop |= setup.loop
+        self.model: Any = setup.model
+        self.stages = _pretraining(setup, self.settings)
+        self.stages.append(
+            Stage("train", setup.objective, data.valid if supervised else None, loop)
+        )
+        choose_metric(setup.objective, loop["metric"])
         for stage in self.stages:
             check_splits(stage.objective, data.train, data.valid, data.test)
         self.model.schema = data.schema
@@ -180,13 +182,13 @@ def _loop_settings(s: Settings, data: Dataset) -> Settings:
     return loop | {"shuffle": s["shuffle"], "drop_last": s["drop_last"], "metric": s.get("metric")}
 
 
-def _pretraining(plan: Plan, s: Settings) -> list[Stage]:
+def _pretraining(setup: Setup, s: Settings) -> list[Stage]:
     """A stage of plain SGD for each layer that is pre-trained."""
-    if not plan.pretraining:
+    if not setup.pretraining:
         return []
     epochs = whole_number("the number of pre-training epochs", s["pretrain_epochs"], least=0)
     rate = real_number("the pre-training rate", s["pretrain_rate"], positive=True)
     plain = {name: s[name] for name in ("batch_size", "seed", "shuffle", "drop_last")}
     plain |= {"learning_rate": rate, "epochs": epochs}
-    layers = enumerate(plan.pretraining if epochs else [], start=1)
+    layers = enumerate(setup.pretraining if epochs else [], start=1)
     return [Stage(f"pretrain-{layer}", objective, None, plain) for layer, objective in layers]

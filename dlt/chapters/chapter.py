@@ -21,7 +21,7 @@ SUPERVISED = ANY | {"l1": 0, "l2": 0} | dict.fromkeys(["metric", "plateau", "cla
 
 
 @dataclass(frozen=True)
-class Plan:
+class Setup:
     """A new model, its objective, and the objectives that pre-train its layers.
 
     `loop` holds arguments of `dlt.train` that the chapter chooses itself.
@@ -37,7 +37,7 @@ class Plan:
 class Chapter:
     """A model, and how to train and draw it.
 
-    build:           makes the `Plan` from the settings in force and the data.
+    build:           makes the `Setup` from the settings in force and the data.
     settings:        all that apply to the chapter, with their published values.
     pictures:        the functions of `dlt.plots` that draw the trained model.
     supervised:      whether it learns labels, and so validates.
@@ -52,7 +52,7 @@ class Chapter:
     """
 
     title: str
-    build: Callable[[Settings, "Dataset"], Plan]
+    build: Callable[[Settings, "Dataset"], Setup]
     settings: Settings
     pictures: tuple[str, ...]
     supervised: bool = True
@@ -76,8 +76,8 @@ def chapter(name: str, title: str, settings: Settings, pictures: Any, **more: An
     )
 
 
-def classification(model: Any, s: Settings, data: "Dataset", *pretraining: Any) -> Plan:
-    """The plan of a classifier, with the penalties and class weights of the settings `s`."""
+def classification(model: Any, s: Settings, data: "Dataset", *pretraining: Any) -> Setup:
+    """The setup of a classifier, with the penalties and class weights of the settings `s`."""
     from dlt.training.scoring import balanced_weights
 
     weights = s["class_weight"]
@@ -85,7 +85,7 @@ def classification(model: Any, s: Settings, data: "Dataset", *pretraining: Any) 
         if weights != "balanced":
             raise DltError(f"the class weight must be balanced, not {weights!r}")
         weights = balanced_weights(data.train)
-    return Plan(model, model.objective(s["l1"], s["l2"], weights), pretraining)
+    return Setup(model, model.objective(s["l1"], s["l2"], weights), pretraining)
 
 
 def only(name: str, s: Settings) -> Any:

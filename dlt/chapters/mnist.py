@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from dlt.chapters.chapter import ANY, SUPERVISED, Plan, Settings, chapter, classification, only
+from dlt.chapters.chapter import ANY, SUPERVISED, Settings, Setup, chapter, classification, only
 from dlt.errors import DltError
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ OF_LABELS, OF_COPIES = ("filters", "confusion", "mistakes"), ("filters", "recons
     OF_LABELS,
     for_few_rows=dict(optimizer="cg", epochs=200),  # the cost is convex, so go to its minimum
 )  # fmt: skip
-def logreg(s: Settings, data: "Dataset") -> Plan:
+def logreg(s: Settings, data: "Dataset") -> Setup:
     from dlt.models.logreg import LogisticRegression
     from dlt.models.regression import LinearRegression
 
@@ -38,7 +38,7 @@ def logreg(s: Settings, data: "Dataset") -> Plan:
     OF_LABELS,
     for_tables=dict(hidden=[128, 128], activation="relu", optimizer="adam", shuffle=True),
 )  # fmt: skip
-def mlp(s: Settings, data: "Dataset") -> Plan:
+def mlp(s: Settings, data: "Dataset") -> Setup:
     from dlt.models.mlp import MLP
     from dlt.models.regression import MLPRegression
 
@@ -58,7 +58,7 @@ def mlp(s: Settings, data: "Dataset") -> Plan:
     ),
     OF_LABELS,
 )  # fmt: skip
-def lenet(s: Settings, data: "Dataset") -> Plan:
+def lenet(s: Settings, data: "Dataset") -> Setup:
     from dlt.models.lenet import LeNet
 
     if data.image_shape is None:
@@ -76,11 +76,11 @@ def lenet(s: Settings, data: "Dataset") -> Plan:
     supervised=False,
     binary_units=True,
 )  # fmt: skip
-def da(s: Settings, data: "Dataset") -> Plan:
+def da(s: Settings, data: "Dataset") -> Setup:
     from dlt.models.da import DenoisingAutoencoder
 
     model = DenoisingAutoencoder(data.n_features, only("hidden", s), s["seed"])
-    return Plan(model, model.objective(only("corruption", s)))
+    return Setup(model, model.objective(only("corruption", s)))
 
 
 @chapter(
@@ -92,11 +92,11 @@ def da(s: Settings, data: "Dataset") -> Plan:
     supervised=False,
     binary_units=True,
 )  # fmt: skip
-def ca(s: Settings, data: "Dataset") -> Plan:
+def ca(s: Settings, data: "Dataset") -> Setup:
     from dlt.models.ca import ContractiveAutoencoder
 
     model = ContractiveAutoencoder(data.n_features, only("hidden", s), s["seed"])
-    return Plan(model, model.objective(s["contraction"]))
+    return Setup(model, model.objective(s["contraction"]))
 
 
 @chapter(
@@ -110,7 +110,7 @@ def ca(s: Settings, data: "Dataset") -> Plan:
     binary_units=True,
     patience_epochs=10,
 )  # fmt: skip
-def sda(s: Settings, data: "Dataset") -> Plan:
+def sda(s: Settings, data: "Dataset") -> Setup:
     from dlt.models.sda import SdA
 
     model = SdA(data.n_features, s["hidden"], data.n_classes, s["seed"])
@@ -127,12 +127,12 @@ def sda(s: Settings, data: "Dataset") -> Plan:
     supervised=False,
     binary_units=True,
 )  # fmt: skip
-def rbm(s: Settings, data: "Dataset") -> Plan:
+def rbm(s: Settings, data: "Dataset") -> Setup:
     from dlt.models.rbm import RBM
 
     model = RBM(data.n_features, only("hidden", s), s["seed"])
     chains = min(s["batch_size"], len(data.train)) if s["persistent"] else 0
-    return Plan(model, model.objective(s["gibbs_steps"], chains))
+    return Setup(model, model.objective(s["gibbs_steps"], chains))
 
 
 @chapter(
@@ -146,18 +146,18 @@ def rbm(s: Settings, data: "Dataset") -> Plan:
     binary_units=True,
     patience_epochs=4,
 )  # fmt: skip
-def dbn(s: Settings, data: "Dataset") -> Plan:
+def dbn(s: Settings, data: "Dataset") -> Setup:
     from dlt.models.dbn import DBN
 
     model = DBN(data.n_features, s["hidden"], data.n_classes, s["seed"])
     return classification(model, s, data, *model.pretraining_objectives(s["gibbs_steps"]))
 
 
-def _regression(model: Any, s: Settings, data: "Dataset") -> Plan:
+def _regression(model: Any, s: Settings, data: "Dataset") -> Setup:
     if s["class_weight"] is not None:
         raise DltError("a quantity has no classes to weigh")
     model.standardise(data.train.arrays[1])
-    return Plan(model, model.objective(s["l1"], s["l2"]))
+    return Setup(model, model.objective(s["l1"], s["l2"]))
 
 
 def _standardiser(data: "Dataset") -> Any:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from dlt.chapters.chapter import ANY, Plan, Settings, chapter, only
+from dlt.chapters.chapter import ANY, Settings, Setup, chapter, only
 from dlt.data.downloads import NOTTINGHAM
 
 if TYPE_CHECKING:
@@ -35,8 +35,8 @@ def _for_own_tunes(data: "Dataset", given: Settings) -> Settings:
     select=_pieces,
     for_own_data=_for_own_tunes,
 )  # fmt: skip
-def rnnrbm(s: Settings, data: "Dataset") -> Plan:
+def rnnrbm(s: Settings, data: "Dataset") -> Setup:
     from dlt.models.rnnrbm import RNNRBM
 
     model = RNNRBM(data.n_features, only("hidden", s), s["recurrent"], s["seed"])
-    return Plan(model, model.objective(s["gibbs_steps"]))
+    return Setup(model, model.objective(s["gibbs_steps"]))

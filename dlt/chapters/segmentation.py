@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from dlt.chapters.chapter import SUPERVISED, Plan, Settings, chapter, classification
+from dlt.chapters.chapter import SUPERVISED, Settings, Setup, chapter, classification
 from dlt.data.downloads import ISBI
 from dlt.errors import DltError, whole_numbers
 
@@ -37,7 +37,7 @@ def quick(data: "Dataset", given: Settings) -> Settings:
     download=ISBI,
     for_own_data=quick,
 )  # fmt: skip
-def unet(s: Settings, data: "Dataset") -> Plan:
+def unet(s: Settings, data: "Dataset") -> Setup:
     from dlt.models.unet import UNet
     from dlt.training.crops import cropped
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from dlt.chapters.chapter import SUPERVISED, Plan, Settings, chapter, classification, only
+from dlt.chapters.chapter import SUPERVISED, Settings, Setup, chapter, classification, only
 from dlt.chapters.settings import FEW_ROWS, TUNING
 from dlt.data.downloads import ATIS, IMDB
 from dlt.errors import DltError, one_of, whole_number
@@ -79,7 +79,7 @@ def _chosen_texts(s: Settings, data: "Dataset") -> "Dataset":
     ("confusion", "telling_words"),
     medium="texts", download=IMDB, select=_chosen_texts, for_own_data=_for_own_texts,
 )  # fmt: skip
-def lstm(s: Settings, data: "Dataset") -> Plan:
+def lstm(s: Settings, data: "Dataset") -> Setup:
     from dlt.models.lstm import LSTMClassifier
     from dlt.training.updates import UPDATE_RULES, slowed
 
@@ -110,7 +110,7 @@ def _for_own_sentences(data: "Dataset", given: Settings) -> Settings:
     ("tagged_sentences", "chunk_scores"),
     medium="tagged", download=ATIS, for_own_data=_for_own_sentences, patience_epochs=60,
 )  # fmt: skip
-def slu(s: Settings, data: "Dataset") -> Plan:
+def slu(s: Settings, data: "Dataset") -> Setup:
     from dlt.models.slu import ElmanTagger
     from dlt.training.schedules import Plateau
 

@@ -24,14 +24,13 @@ from dlt.data.prepared import mark
 from dlt.data.scaling import infer_scaling
 from dlt.data.schema import Label, Schema
 from dlt.data.split import Split
-from dlt.data.splitting import Rows, plan_splits
+from dlt.data.splitting import SPLITS, Rows, plan_splits
 from dlt.errors import DltError, random_seed
 
 import theano
 
-MIN_SIDE = 16  # narrower rows of a square width are more often tables than pictures
+MIN_FLAT_SIDE = 16  # narrower rows of a square width are more often tables than pictures
 UNLABELLED = {"unknown", "unlabelled", "unlabeled", "images", "test"}
-SPLITS = ("training", "validation", "test")
 
 
 def load_dataset(
@@ -217,8 +216,8 @@ def _fit(source: Source, parts: dict[str, Pair], rows: Rows) -> Schema:
     schema = Schema(sum(column.width for column in facts.get("layout", ())) or width, **facts)
 
     side, colour_side = math.isqrt(width), math.isqrt(width // 3)
-    grey = schema.all_numbers and side**2 == width and side >= MIN_SIDE
-    colour = schema.all_numbers and 3 * colour_side**2 == width and colour_side >= MIN_SIDE
+    grey = schema.all_numbers and side**2 == width and side >= MIN_FLAT_SIDE
+    colour = schema.all_numbers and 3 * colour_side**2 == width and colour_side >= MIN_FLAT_SIDE
     flat = "table" if source.kind == "table" else "rows"
     images = "arrays" if x.ndim == 4 else flat if grey or colour else None
     scaling = infer_scaling(

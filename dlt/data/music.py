@@ -15,7 +15,7 @@ from dlt.data.midi import KEYS, midi_file, piano_roll
 from dlt.data.schema import Schema, listing
 from dlt.data.sequences import Sequences
 from dlt.data.split import Split
-from dlt.data.splitting import plan_splits
+from dlt.data.splitting import SPLITS, plan_splits
 from dlt.errors import DltError, random_seed, whole_number
 
 SUFFIXES = (".mid", ".midi", ".kar")
@@ -37,8 +37,7 @@ def load_music(path: str | PathLike, seed: int = 0) -> Dataset:
     if not all(tunes.values()):
         raise DltError(f"{path} has too few tunes to split for validation and test: {len(every)}")
     train, valid, test = (
-        Split(Sequences(tunes[name]), name=f"the {name} split of {path}")
-        for name in ("training", "validation", "test")
+        Split(Sequences(tunes[name]), name=f"the {name} split of {path}") for name in SPLITS
     )
     known_by = checksum(*every) if "test" in plan.rows else None
     schema = Schema(KEYS, medium="music", seed=seed, checksum=known_by)
@@ -49,7 +48,7 @@ def load_music(path: str | PathLike, seed: int = 0) -> Dataset:
 def load_test_music(path: str | PathLike, schema: Schema) -> Split:
     """The test split at `path`, or the tunes that were held out from it, or else all of them."""
     tunes, _ = _read(path := Path(path).expanduser())
-    name = next(name for name in ("test", "validation", "training") if name in tunes)
+    name = next(name for name in SPLITS[::-1] if name in tunes)
     every = tunes.get("training", [])
     if name != "test" and schema.checksum == checksum(*every):
         held_out = _chosen(every, plan_splits(len(every), None, tunes, schema.seed).rows["test"])

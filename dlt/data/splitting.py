@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 Rows = np.ndarray | slice  # a slice where possible, so that nothing is copied
+SPLITS = ("training", "validation", "test")
 HELD_OUT = 6  # one row in so many, as the tutorial takes 10,000 of MNIST's 60,000
 
 

@@ -12,7 +12,7 @@ import theano.tensor as T
 Steps = list[list[Any]]
 
 
-class Formula:
+class SavedFunction:
     """A function of x. Value 0 is x, each step makes the next value, and the last is the result.
 
     A step is ["constant", number], ["cast", value, type] or [an operation, value, ...].
@@ -35,7 +35,7 @@ class Formula:
 
 
 def steps_of(function: Callable[[Tensor], Tensor]) -> Steps | None:
-    """The steps of a `Formula` that equals `function`, or None if it is not plain arithmetic."""
+    """The steps of a `SavedFunction` equal to `function`; None if it is not plain arithmetic."""
     try:
         traces = [
             _trace(function, T.TensorType(theano.config.floatX, [False] * n)()) for n in (2, 3, 4)

@@ -17,7 +17,7 @@ import dlt.models
 from dlt.engine.device import Shared
 from dlt.errors import DltError, one_of
 from dlt.layers.layer import Layer, parameter, parts, role_of, shape_of, state
-from dlt.storage.formulas import Formula, steps_of
+from dlt.storage.formulas import SavedFunction, steps_of
 
 import theano
 
@@ -88,7 +88,7 @@ def build(description: Any, arrays: Sequence[np.ndarray], made: dict[int, Shared
     if "tuple" in description:
         return tuple(map(inner, description["tuple"]))
     if "formula" in description:
-        return Formula(description["formula"])
+        return SavedFunction(description["formula"])
     if "class" in description:
         kind = _classes()[one_of("each class", description["class"], _classes())]
         layer = kind.__new__(kind)

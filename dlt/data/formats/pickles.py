@@ -14,6 +14,7 @@ import numpy as np
 from dlt.data.arrays import as_numbers
 from dlt.data.formats.files import check_size, checked_size, open_bytes, reading
 from dlt.data.formats.source import Pair
+from dlt.data.splitting import SPLITS
 from dlt.errors import DltError
 
 LAYOUT = "((train_x, train_y), (valid_x, valid_y), (test_x, test_y))"
@@ -49,7 +50,7 @@ def as_pairs(content: Any, path: Path) -> dict[str, Pair]:
     """The three splits in what `load` returned."""
     if not _sequence(content, 3) or not all(_sequence(pair, 2) for pair in content):
         raise DltError(f"{path} must have the layout {LAYOUT}, but holds {_outline(content)}")
-    splits = zip(("training", "validation", "test"), content, strict=True)
+    splits = zip(SPLITS, content, strict=True)
     return {
         name: (as_array(x, path), None if y is None else as_array(y, path))
         for name, (x, y) in splits

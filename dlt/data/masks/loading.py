@@ -18,11 +18,10 @@ from dlt.data.masks.classes import Mask, class_indices, find_classes, mark_blurr
 from dlt.data.masks.pictures import fit_scaling, pages, pixels_of
 from dlt.data.masks.tiles import Example, Tiles, tile_sides
 from dlt.data.schema import Schema, listing
-from dlt.data.splitting import HELD_OUT
+from dlt.data.splitting import HELD_OUT, SPLITS
 from dlt.errors import DltError, random_seed
 
-MAX_PIXELS = 2**29
-SPLITS = ("training", "validation", "test")
+MOST_IN_ALL = 2**29  # pixels
 
 
 class Slice(NamedTuple):
@@ -113,8 +112,8 @@ def _read(path: str | PathLike, label: str | PathLike | None) -> tuple[Parts, li
     for split, pairs in splits.items():
         for picture, mask in pairs:
             for item in _slices(picture, *files[picture], *mask_files[mask]):
-                if (n_pixels := n_pixels + item.mask.index.size) > MAX_PIXELS:
-                    raise DltError(f"{path} holds more than the limit of {MAX_PIXELS:,} pixels")
+                if (n_pixels := n_pixels + item.mask.index.size) > MOST_IN_ALL:
+                    raise DltError(f"{path} holds more than the limit of {MOST_IN_ALL:,} pixels")
                 parts[split].append(item)
     mark_blurred([item.mask for part in parts.values() for item in part])
     unused = sorted(set(pictures) - {name for pairs in splits.values() for name, _ in pairs})

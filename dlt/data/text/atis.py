@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dlt.data.formats import pickles
+from dlt.data.splitting import SPLITS
 from dlt.data.text.corpus import Corpus
 from dlt.data.text.words import UNKNOWN, Texts
 from dlt.errors import DltError
@@ -20,7 +21,7 @@ def read_atis(path: Path) -> Corpus:
         *splits, dictionaries = content
         by_name = {_text(name): numbers for name, numbers in dictionaries.items()}
         words, tags = (_names(by_name[name]) for name in ("words2idx", "labels2idx"))
-        for split, (x, _, y) in zip(("training", "validation", "test"), splits, strict=True):
+        for split, (x, _, y) in zip(SPLITS, splits, strict=True):
             x, y = ([pickles.as_array(row, path).astype("uint32") for row in v] for v in (x, y))
             if list(map(len, x)) != list(map(len, y)):
                 raise ValueError(f"the {split} sentences do not have one label for each word")

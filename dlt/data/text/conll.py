@@ -13,6 +13,7 @@ from dlt.data import archives
 from dlt.data.formats.files import decoded, read_bytes
 from dlt.data.formats.source import split_named
 from dlt.data.schema import Schema, listing
+from dlt.data.splitting import SPLITS
 from dlt.data.text.corpus import Corpus, columns_in, layout
 from dlt.data.text.words import Texts
 from dlt.errors import DltError
@@ -46,7 +47,7 @@ def read_conll(path: Path, label: str | None, schema: Schema | None) -> Corpus:
         raise DltError(f"{path} holds no CoNLL files")
 
     parts, columns = {}, None
-    for split in sorted(found, key=["training", "validation", "test"].index):
+    for split in sorted(found, key=SPLITS.index):
         lines = [line for sentence in found[split] for line in sentence]
         width = _width(lines)
         if width < 2:

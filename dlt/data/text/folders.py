@@ -9,6 +9,7 @@ from dlt.data import archives
 from dlt.data.formats.files import decoded
 from dlt.data.formats.source import split_named
 from dlt.data.schema import listing
+from dlt.data.splitting import SPLITS
 from dlt.data.text.corpus import Corpus
 from dlt.data.text.words import Texts, words_of
 
@@ -30,7 +31,7 @@ def read_folders(path: Path) -> Corpus | None:
     if found.keys() <= {""}:
         found["training"] = found[""]
     parts = {}
-    for split in ("training", "validation", "test"):
+    for split in SPLITS:
         if found[split]:
             labels, names = zip(*found[split], strict=True)
             texts = ((path / n, words_of(decoded(files.pop(n), path / n))) for n in names)

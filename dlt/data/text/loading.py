@@ -17,15 +17,13 @@ from dlt.data.labels import class_indices, find_classes, plain_labels
 from dlt.data.schema import Schema, listing
 from dlt.data.sequences import Sequences
 from dlt.data.split import Split
-from dlt.data.splitting import Rows, plan_splits
+from dlt.data.splitting import SPLITS, Rows, plan_splits
 from dlt.data.text.atis import read_atis
 from dlt.data.text.conll import read_conll
 from dlt.data.text.corpus import Corpus, Part
 from dlt.data.text.folders import read_folders
 from dlt.data.text.words import UNKNOWN, UNKNOWN_NAME, Texts, spelling
 from dlt.errors import DltError, random_seed, whole_number
-
-SPLITS = ("training", "validation", "test")
 
 
 def load_texts(

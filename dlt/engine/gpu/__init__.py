@@ -46,11 +46,11 @@ def finish(device: str) -> None:
             f"device={device} could not start: {cause}\nCheck that g++ is installed, and that the "
             "device exists and has memory to spare; or set device=cpu."
         )
-    from dlt.engine.gpu import kernel_edits, rewrites, schedule, threads
+    from dlt.engine.gpu import kernel_edits, ordering, rewrites, threads
 
     threads.share_the_device()
     kernel_edits.install()
-    schedule.use_workspace(schedule.workspaces()[0])
+    ordering.use_workspace(ordering.workspaces()[0])
     rewrites.register()
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from dlt.engine.gpu import parts, patches, pooling, upload
 from dlt.engine.gpu.capture import CudaGraph
 from dlt.engine.gpu.libgpuarray import buffer_of
-from dlt.engine.gpu.schedule import Schedule
+from dlt.engine.gpu.ordering import Ordering
 from dlt.errors import DltError
 
 from pygpu.gpuarray import GpuArray
@@ -35,21 +35,21 @@ def record(
     graph, current, calls = CudaGraph(), list(values), 0
     forget_results(function)
     with graph.recording():
-        schedule = Schedule(graph)
+        ordering = Ordering(graph)
         while calls < most_calls and graph.bytes_held <= most_bytes:
             for variable, value in zip(fgraph.inputs, current, strict=True):
                 storage[variable][0] = value
             for node, thunk in zip(function.fn.nodes, function.fn.thunks, strict=True):
                 try:
-                    _record_node(node, thunk, storage, schedule)
+                    _record_node(node, thunk, storage, ordering)
                 except Exception as error:  # of any kind, since an ordinary call went through
                     raise DltError(f"{node.op} cannot be recorded") from error
             for new, old in fgraph.update_mapping.items():
                 current[old] = storage[fgraph.outputs[new]][0]
             forget_results(function)
             calls += 1
-        _store(current, values, schedule)
-        schedule.finish()
+        _store(current, values, ordering)
+        ordering.finish()
     return graph, calls
 
 
@@ -77,7 +77,7 @@ def on_device(variable: Any) -> bool:
     return isinstance(variable.type, GpuArrayType)
 
 
-def _record_node(node: Any, thunk: Any, storage: Any, schedule: Schedule) -> None:
+def _record_node(node: Any, thunk: Any, storage: Any, ordering: Ordering) -> None:
     def buffers(variables: list[Any]) -> set[Hashable]:
         return {buffer_of(storage[v][0]) for v in variables if on_device(v)}
 
@@ -87,19 +87,19 @@ def _record_node(node: Any, thunk: Any, storage: Any, schedule: Schedule) -> Non
     destroyed = [i for each in getattr(node.op, "destroy_map", {}).values() for i in each]
     reads, writes = buffers(node.inputs), buffers([node.inputs[i] for i in destroyed])
     if type(node.op).__module__ not in _WITHOUT_BLAS:
-        writes.add(schedule.take_workspace())
+        writes.add(ordering.take_workspace())
     if isinstance(node.op, Scan):
         forget_results(node.op.fn)
-    with schedule.task(reads, writes):
+    with ordering.task(reads, writes):
         thunk()
         writes |= buffers(node.outputs) - reads
 
 
-def _store(news: list[Any], olds: list[Any], schedule: Schedule) -> None:
+def _store(news: list[Any], olds: list[Any], ordering: Ordering) -> None:
     """Copy each new value over the old one, which is where the next launch will look."""
 
     def copy(target: Any, source: Any) -> Any:
-        with schedule.task({buffer_of(source)}, {buffer_of(target)}):
+        with ordering.task({buffer_of(source)}, {buffer_of(target)}):
             overwrite(target, source)
         return target
 

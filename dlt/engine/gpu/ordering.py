@@ -23,7 +23,7 @@ class _Task:
     earlier: int  # a bit for the number of each task that must finish first
 
 
-class Schedule:
+class Ordering:
     """Orders the tasks of a graph that is being recorded, by what they read and write."""
 
     def __init__(self, graph: CudaGraph) -> None:
