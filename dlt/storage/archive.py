@@ -15,7 +15,7 @@ import numpy as np
 
 from dlt.errors import DltError
 
-VERSION = 2
+VERSION = 3
 PARTIAL = ".dlt-partial"  # the suffix of a file that is still being written
 
 # What zipfile, NumPy, json, Theano and our own layers raise on meeting bytes that make no sense.

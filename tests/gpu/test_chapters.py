@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import dlt
 from tests.gpu import chapters
 
 
@@ -14,4 +15,15 @@ def test_training_matches_the_cpu(name, chunked, on_the_cpu, steps):
     np.testing.assert_allclose(results["costs"], expected["costs"], rtol=2e-5)
     np.testing.assert_allclose(results["errors"], expected["errors"], rtol=1e-9)
     np.testing.assert_allclose(results["parameters"], expected["parameters"], atol=2e-5)
+    assert steps and [step.obstacle for step in steps] == [None] * len(steps)
+
+
+def test_hmc_samples_a_gaussian_on_the_device(steps):
+    centre = np.array([3, -1], "float32")
+    start = np.zeros((500, 2), "float32")
+    sampler = dlt.HMC(lambda x: 2 * ((x - centre) ** 2).sum(axis=1), start, 0.25, leapfrog_steps=3)
+    sampler.burn_in(8)
+    (samples,) = sampler.sample(1)
+    np.testing.assert_allclose(samples.mean(axis=0), centre, atol=0.1)
+    np.testing.assert_allclose(np.cov(samples.T), np.eye(2) / 4, atol=0.06)
     assert steps and [step.obstacle for step in steps] == [None] * len(steps)

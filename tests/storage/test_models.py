@@ -58,7 +58,7 @@ def test_every_model_comes_back_whole(tmp_path, name):
 
 def test_numpy_alone_reads_the_file(path):
     with np.load(path, allow_pickle=False) as file:
-        assert json.loads(file["header"].item())["version"] == 2
+        assert json.loads(file["header"].item())["version"] == 3
         assert file["variables/0"].tolist() == values(scrambled("mlp"))[0]
 
 
@@ -88,7 +88,7 @@ def test_any_damage_is_either_named_or_harmless(path):
 @pytest.mark.parametrize(
     "changes, message",
     [
-        ({"version": 3}, "newer dlt"),
+        ({"version": 4}, "newer dlt"),
         ({"format": "dlt checkpoint"}, "holds a dlt checkpoint"),
         ({"structure": {"class": "train"}}, "must be one of"),
         ({"structure": {"class": "MLP", "attributes": {"layers": [3]}}}, "damaged"),

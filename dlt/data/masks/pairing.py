@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import PurePath
 
 from dlt.data.formats.source import split_named, words
@@ -97,7 +97,7 @@ def _middles(names: list[Name]) -> list[Key]:
     """The paths, less whatever they all begin and end with."""
     keys = _paths(names)
     for _ in ("beginning", "end"):
-        shared = len(commonprefix(keys))
+        shared = len(list(takewhile(lambda t: len(set(t)) == 1, zip(*keys, strict=False))))
         keys = [key[shared:][::-1] for key in keys]
     return keys
 
