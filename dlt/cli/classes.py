@@ -2,26 +2,17 @@
 
 from typing import Any
 
-import numpy as np
+from numpy.typing import ArrayLike
 
 from dlt import metrics
-from dlt.data.masks.tiles import Tiles
 from dlt.data.media import labelled
-from dlt.data.split import Split
-from dlt.model import ClassificationModel
-from dlt.segmentation import SegmentationModel
 
 MOST_SHOWN = 20
 
 
-def score_classes(model: ClassificationModel, test: Split) -> dict[str, Any]:
+def score_classes(labels: list, y_true: ArrayLike, y_pred: ArrayLike) -> dict[str, Any]:
     """The fields `classes` and `baseline_error`, which is that of always naming the commonest."""
-    labels = model.classes.tolist()
-    if isinstance(test, Tiles) and isinstance(model, SegmentationModel):
-        counts = metrics.confusion(*test.pairs(model.segment), len(labels))
-    else:
-        guesses = np.asarray(model.predict_proba(test)).argmax(-1)
-        counts = metrics.confusion(test.whole_labels(), guesses, len(labels))
+    counts = metrics.confusion(y_true, y_pred, len(labels))
     true, said, right = counts.sum(axis=1).tolist(), counts.sum(axis=0).tolist(), counts.diagonal()
     return {
         "baseline_error": 1 - max(true) / sum(true),

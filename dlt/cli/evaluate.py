@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> None:
     from dlt.model import ClassificationModel, RegressionModel
     from dlt.storage import load
     from dlt.storage.archive import to_json
-    from dlt.training.scoring import evaluate, measure
+    from dlt.training.scoring import evaluate, examine
 
     model = load(args.model)
     classifies, regresses = (isinstance(model, c) for c in (ClassificationModel, RegressionModel))
@@ -31,14 +31,14 @@ def run(args: argparse.Namespace) -> None:
     else:
         options = data_options(args) | {"regression": regresses or None}
         test = media.load_test(medium, path, model.schema, **options)
-    metrics = measure(model, test)
+    metrics, *answers = examine(model, test)
     score = metrics["error"] if classifies else evaluate(model, test)
     result: dict = {"device": describe_device(), "data": test.name, "rows": len(test)}
     result["test_error"] = score if classifies else None
     result["test_cost"] = None if classifies or regresses else score
     result["metrics"] = {"test": metrics}
     if classifies:
-        result |= score_classes(model, test)
+        result |= score_classes(model.classes.tolist(), *answers)
     if args.json:
         print(to_json(result))
     elif classifies:

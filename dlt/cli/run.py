@@ -16,7 +16,7 @@ from dlt.storage.checkpoints import Checkpoint
 from dlt.storage.models import MODEL
 from dlt.training.history import History
 from dlt.training.minibatches import usable_rows
-from dlt.training.scoring import evaluate, measure
+from dlt.training.scoring import evaluate, examine, measure
 
 import theano
 
@@ -67,12 +67,15 @@ def _result(experiment: Experiment, history: History) -> dict[str, Any]:
     model, test = experiment.model, experiment.data.test
     test_error = whole_batches = None
     by_class = {"baseline_error": None, "classes": None}
-    splits = {"valid": experiment.data.valid, "test": test}
+    metrics: dict[str, dict[str, float]] = {"valid": {}, "test": {}}
     scored = history.best or not (experiment.stages[-1].valid or history.interrupted)
     objective = model.objective() if scored else None  # slow to build, so built once
-    metrics = {name: measure(objective, s) if objective else {} for name, s in splits.items()}
+    if objective:
+        metrics["valid"] = measure(objective, experiment.data.valid)
+        metrics["test"], *answers = examine(objective, test)
     if objective and experiment.classifies:
-        test_error, by_class = metrics["test"]["error"], score_classes(model, test)
+        test_error = metrics["test"]["error"]
+        by_class = score_classes(model.classes.tolist(), *answers)
         if _counted_rows(experiment, test) < len(test):
             whole_batches = evaluate(objective, test, experiment.settings["batch_size"])
     by_error = history.metric == "error"

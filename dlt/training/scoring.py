@@ -125,12 +125,17 @@ def evaluate(
 
 def measure(model: HasObjective | Objective, split: Split) -> dict[str, float]:
     """Each of dlt's metrics that applies to the model's predictions for `split`, by name."""
+    return examine(model, split)[0]
+
+
+def examine(model: HasObjective | Objective, split: Split) -> tuple[dict[str, float], Any, Any]:
+    """What `measure` gives, and from the same pass the labels and the predictions, if any."""
     objective = _checked(model, split)
     if objective.log_likelihood is not None:
         scored_so = replace(objective, score=objective.log_likelihood)
-        return {"log_likelihood": evaluate(scored_so, split)}
+        return {"log_likelihood": evaluate(scored_so, split)}, None, None
     if objective.prediction is None:
-        return {}
+        return {}, None, None
     scorer = Scorer(objective, split, np.arange(len(split)), objective.metric)
     loss, true, guesses = scorer.predictions()
     found = {
@@ -138,7 +143,7 @@ def measure(model: HasObjective | Objective, split: Split) -> dict[str, float]:
     }
     if objective.expects and objective.expects.classifies and loss is not None:
         found["log_likelihood"] = -loss
-    return found
+    return found, true, guesses
 
 
 def balanced_weights(split: Split) -> np.ndarray:
