@@ -1,5 +1,6 @@
 """A Theano graph detached from its shared variables, so that one compilation serves many."""
 
+import hashlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
@@ -8,6 +9,8 @@ from dlt.engine.device import Shared, Tensor, Updates
 import theano
 from theano.compile.pfunc import rebuild_collect_shared
 from theano.gof.graph import Constant, io_toposort
+from theano.scan_module.scan_op import Scan
+from theano.tensor import TensorConstant
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,13 @@ def detach(
     results = [*outputs, *(new_values[shared[i]] for i in updated)]
     roots = [*inputs, *shared]
     placeholders = [root.type() for root in roots]
-    results = theano.clone(results, replace=list(zip(roots, placeholders, strict=True)))
+    # A constant is the user's own array, which may change while the graph serves others.
+    copies = [
+        (v, type(v)(v.type, v.data.copy()))
+        for v in theano.gof.graph.inputs(results)
+        if isinstance(v, TensorConstant)
+    ]
+    results = theano.clone(results, replace=[*zip(roots, placeholders, strict=True), *copies])
     graph = Graph(
         structure=(len(inputs), tuple(updated), _structure(placeholders, results)),
         inputs=placeholders[: len(inputs)],
@@ -43,15 +52,22 @@ def detach(
     return graph, shared
 
 
-def _structure(roots: list[Tensor], results: list[Tensor]) -> Hashable:
+def _structure(roots: list[Tensor], results: list[Tensor], copied: bool = True) -> Hashable:
+    """Arrays that were not `copied`, as in the step of a `scan`, equal only themselves."""
     numbers = {root: i for i, root in enumerate(roots)}
 
     def name(variable: Tensor) -> Hashable:
+        if isinstance(variable, TensorConstant):
+            data = variable.data
+            owner = None if copied or data.size == 1 else id(data)
+            return variable.type, data.shape, hashlib.sha256(data.tobytes()).digest(), owner
         return variable.signature() if isinstance(variable, Constant) else numbers.get(variable)
 
     nodes = []
     for node in io_toposort(roots, results):
-        nodes.append((node.op, tuple(map(name, node.inputs))))
+        op = node.op
+        step = _structure(op.inputs, op.outputs, False) if isinstance(op, Scan) else None
+        nodes.append((op, step, tuple(map(name, node.inputs))))
         for output in node.outputs:
             numbers[output] = len(numbers)
     return tuple(root.type for root in roots), tuple(nodes), tuple(map(name, results))

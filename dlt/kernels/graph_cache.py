@@ -2,9 +2,11 @@
 
 import functools
 import hashlib
+import io
 import pickle
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from types import FunctionType
 from typing import Any
 
 from dlt.engine import cache
@@ -12,15 +14,14 @@ from dlt.engine.graph import Graph
 from dlt.kernels.native import platform_key
 
 import theano
-from theano.compile.ops import FromFunctionOp
 from theano.gof import FunctionGraph
+from theano.gof.optdb import DB
 from theano.scan_module.scan_op import Scan
 
 WORTH_KEEPING = 0.05  # seconds
 MOST_BYTES = 2**22
-FLAGS = (
-    "floatX cast_policy int_division optimizer_excluding optimizer_including optimizer_requiring"
-)
+# Any other code may change under the same name, and the key would not.
+KNOWN_CODE = "theano.", "dlt.engine.", "dlt.kernels.", "numpy.", "builtins.", "collections."
 
 
 def optimised(graph: Graph, optimise: Callable[[], FunctionGraph]) -> FunctionGraph:
@@ -41,39 +42,58 @@ def optimised(graph: Graph, optimise: Callable[[], FunctionGraph]) -> FunctionGr
     return fgraph
 
 
+def _is_known(code: Any) -> bool:
+    return f"{code.__module__}.".startswith(KNOWN_CODE)
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, type | FunctionType) and not _is_known(thing):
+            raise pickle.PicklingError
+        return NotImplemented
+
+
 def _pickled(thing: Any) -> bytes | None:
+    """None if it holds code of the user's."""
     try:
-        return pickle.dumps(thing)
+        _Pickler(stream := io.BytesIO()).dump(thing)
     except (pickle.PicklingError, AttributeError, TypeError, RecursionError):
         return None
+    return stream.getvalue()
+
+
+def _flags() -> tuple[str, ...]:
+    """Theano's settings, but for those that it works out on demand, such as where BLAS is."""
+    settings = theano.configparser._config_var_list
+    return tuple(str(flag.__get__(True, None)) for flag in settings if not callable(flag.default))
+
+
+def _rewrites(database: DB) -> Iterator[tuple[str, Any]]:
+    """The name and the code of each that is registered."""
+    for name in sorted(database._names):
+        if isinstance(rewrite := database[name], DB):
+            yield from _rewrites(rewrite)
+        else:
+            code = vars(rewrite).get("transform") or vars(rewrite).get("apply")
+            yield name, code if isinstance(code, FunctionType) else type(rewrite)
 
 
 def _name(graph: Graph) -> str | None:
-    flags = [getattr(theano.config, flag) for flag in FLAGS.split()]
-    try:
-        form = _form([*graph.inputs, *graph.state], [*graph.outputs, *graph.updates.values()])
-    except _Unknown:
+    rewrites = list(_rewrites(theano.compile.optdb))
+    if not all(_is_known(code) for _, code in rewrites):
         return None
-    key = _pickled((form, len(graph.inputs), list(graph.updates), flags, platform_key()))
-    return key and f"graph_{hashlib.sha256(key).hexdigest()[:32]}"
-
-
-class _Unknown(Exception):
-    """The graph has code of the user's, which may change under the same name."""
+    form = _form([*graph.inputs, *graph.state], [*graph.outputs, *graph.updates.values()])
+    settings = _flags(), [name for name, _ in rewrites], platform_key()
+    key = _pickled((form, len(graph.inputs), list(graph.updates), repr(settings)))
+    return f"graph_{hashlib.sha256(key).hexdigest()[:32]}" if key else None
 
 
 def _form(inputs: list[Any], outputs: list[Any]) -> Any:
     """What pickles to the same bytes in every run. A `scan` itself does not."""
 
     def described(op: Any) -> Any:
-        modules = (type(part).__module__ for part in (op, getattr(op, "scalar_op", op)))
-        if isinstance(op, Scan) and op.mode is None:
-            return sorted(op.info.items()), _form(op.inputs, op.outputs)
-        if isinstance(op, Scan | FromFunctionOp | theano.OpFromGraph) or not all(
-            m.startswith(("theano.", "dlt.")) for m in modules
-        ):
-            raise _Unknown
-        return op
+        plain = type(op) is Scan and op.mode is None
+        return (sorted(op.info.items()), _form(op.inputs, op.outputs)) if plain else op
 
     types, nodes, results = _listed(inputs, outputs)
     return types, [(described(op), *rest) for op, *rest in nodes], results
@@ -85,7 +105,7 @@ def _listed(inputs: list[Any], outputs: list[Any]) -> tuple[list[Any], list[Any]
     once = functools.cache(lambda part: part)  # equal operations and types are stored once
 
     def refer(v: Any) -> Any:
-        return (type(v), once(v.type), v.data) if isinstance(v, theano.Constant) else numbers[v]
+        return (type(v), once(v.type), v.data) if isinstance(v, theano.Constant) else numbers.get(v)
 
     nodes = []
     for node in theano.gof.graph.io_toposort(inputs, outputs):
