@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from dlt.kernels.product_kernels import TILES_PER_BLOCK, Cuts, Matrix, Size, Tile
 from dlt.kernels.simd import (
+    FirstLanes,
     Lanes,
     Pointer,
     Register,
     constant,
-    first_lanes,
     least,
     loop,
     vector_length,
@@ -61,7 +61,7 @@ def gathered_product_kernel(
         loop(start, stop, run) as k,
         loop(0, size.n, tile.width) as j,
     ):
-        masks = [first_lanes(size.n - j - at, lanes) if ragged else None for at in vectors]
+        masks = [FirstLanes(size.n - j - at, lanes) if ragged else None for at in vectors]
         shifted, terms = columns.run(images, k)
         origin, a_offsets = rows.run(shifted, first)
         target, c_offsets = out_rows.run(out + j, part * size.m + first)

@@ -9,6 +9,7 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels import maths
 from dlt.kernels.formula_kernel import REDUCTIONS, Loops, Reduction, Step, Walk, formula_kernel
+from dlt.kernels.llvm import AVX512
 from dlt.kernels.plan import (
     CallPlan,
     RowByRow,
@@ -296,7 +297,7 @@ def empty_like(
     model = _fullest(inputs)
     shape = model.shape if shape is None else shape
     order = _memory_order(model) if model.ndim > 2 else list(range(model.ndim))
-    if 0 in strides(model)[1:] and model.strides[-1:] == (model.itemsize,):
+    if 0 in strides(model)[1:] and (model.ndim == 3 or model.strides[-1:] == (model.itemsize,)):
         order = list(range(model.ndim))  # its order says nothing about the axes that it lacks
     return plan.empty([shape[axis] for axis in order], dtype).transpose(np.argsort(order).tolist())
 
@@ -335,8 +336,7 @@ def apply_steps(
     vectors = math.prod(shape) / columns * math.ceil(columns / width)
     slow_steps = sum(step.operation in maths.FUNCTIONS for step in steps)
     cycles = vectors * (1 + len(arrays) + len(steps) / 2 + 8 * slow_steps + 16 * access.count(2))
-    if reduction and columns >= 128:
-        width *= 4  # independent sums hide the latency of adding
+    width *= _interleaved(columns / width, bool(reduction), slow_steps > 0)
     divisible = (kept[0][0], 1) if kept else (1 if along else columns, 64)
     share, tasks = cut(divisible[0], plan.task_count(cycles), divisible[1])
 
@@ -354,6 +354,13 @@ def apply_steps(
         inputs=tuple(walks[1:]),
         finite=finite_flag(out),
     )
+
+
+def _interleaved(vectors: float, reduces: bool, is_slow: bool) -> int:
+    """How many of a row's `vectors` to take at once, so that steps need not wait for each other."""
+
+    most = 4 if reduces else 2 if is_slow and not AVX512 else 1
+    return next(n for n in (most, min(most, 2), 1) if vectors >= 2 * n or vectors == n or n == 1)
 
 
 def _row_bytes(

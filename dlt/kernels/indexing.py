@@ -19,6 +19,7 @@ from dlt.kernels.plan import (
 )
 from dlt.kernels.product_kernels import Matrix
 from dlt.kernels.simd import (
+    FirstLanes,
     Lanes,
     Pointer,
     clear_unless_finite,
@@ -137,7 +138,7 @@ def _rows_kernel(
 ) -> None:
     """Take rows of `indexed` into `listed`, or set or add the other way round."""
 
-    def move(source: Pointer, target: Pointer, width: int | None, mask: Lanes | None) -> None:
+    def move(source: Pointer, target: Pointer, width: int | None, mask: FirstLanes | None) -> None:
         value = source.load(width, mask)
         if action == "add":
             total = np.result_type(value.dtype, target.dtype)

@@ -5,6 +5,8 @@ DLT_CPU_NAME and DLT_CPU_FEATURES, in LLVM's terms, aim the code at a lesser pro
 
 import functools
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from llvmlite import binding, ir
 
@@ -18,6 +20,7 @@ def _host_features() -> str:
 
 CPU_NAME = os.environ.get("DLT_CPU_NAME", binding.get_host_cpu_name())
 CPU_FEATURES = os.environ.get("DLT_CPU_FEATURES", _host_features())
+AVX512 = "+avx512f" in CPU_FEATURES
 TARGET = binding.llvm_version_info, binding.get_process_triple(), CPU_NAME, CPU_FEATURES
 
 
@@ -32,7 +35,18 @@ def object_code(module: ir.Module) -> bytes:
     options.loop_vectorization = options.slp_vectorization = False
     passes = binding.create_pass_builder(machine, options)
     passes.getModulePassManager().run(parsed, passes)
-    return bytes(machine.emit_object(parsed))
+    with _in_traced_order():
+        return bytes(machine.emit_object(parsed))
+
+
+@contextmanager
+def _in_traced_order() -> Iterator[None]:
+    """LLVM's scheduler starts all of a tile's loads first, for which 16 registers are too few."""
+    binding.set_option("", f"-enable-misched={AVX512}")
+    try:
+        yield
+    finally:
+        binding.set_option("", "-enable-misched=True")  # Numba shares these options
 
 
 def load(code: bytes, name: str) -> int:

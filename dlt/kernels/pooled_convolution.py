@@ -14,7 +14,7 @@ from dlt.kernels import pooled_convolution_kernel as kernels
 from dlt.kernels.formula import all_finite, copy, packed, stretched, sum_rows
 from dlt.kernels.plan import WORTH_SHARING, CallPlan, Unsupported, emits
 from dlt.kernels.product import matrix as as_matrix
-from dlt.kernels.product import tile_shape
+from dlt.kernels.product import tile_for
 from dlt.kernels.product_kernels import Tile
 
 import theano
@@ -145,13 +145,13 @@ def _emit(
 
     biases = plan.empty([n_filters], dtype)
 
-    def run(step: int, tile: tuple[int, int], *arrays: np.ndarray) -> None:
+    def run(step: int, tile: Tile, *arrays: np.ndarray) -> None:
         image_data, matrix, winners, pooled_data = arrays
         form = kernels.Form(step, area, window[0], window[1] * channels)
         row, across_rows = width * channels, step >= kernels.FILTER_GRADIENT
         finite = (all_finite(plan, images if across_rows else filters),)
         plan.call(
-            (kernels.pooled_convolution_kernel, form, Tile(*tile, across_rows)),
+            (kernels.pooled_convolution_kernel, form, tile._replace(across_rows=across_rows)),
             tasks,
             cycles,
             tasks_in_all=tasks,
@@ -172,14 +172,14 @@ def _emit(
         copy(plan, filters, filter_view(matrix.T))
         copy(plan, stretched(node.inputs[2], rest[0], (1, n_filters, 1, 1))[0, :, 0, 0], biases)
         out, winners = (plan.empty((count, *pooled, n_filters), d) for d in (dtype, "int32"))
-        tile = tile_shape(strip, n_filters, dtype)
+        tile = tile_for(strip, n_filters, dtype)
         run(kernels.POOLED_MAPS, tile, _channels_last(plan, images), matrix, winners, out)
         return [out.transpose(0, 3, 1, 2), winners.transpose(0, 3, 1, 2)]
 
     winners, gradient = (_channels_last(plan, array) for array in rest)
     if winners.shape != gradient.shape or gradient.dtype != dtype:
         raise Unsupported
-    sparse_tile = (1, tile_shape(1, min(patch, SHORT_PATCH), dtype)[1])
+    sparse_tile = tile_for(1, patch, dtype)
     if op.computes == "image gradient":
         matrix = plan.empty((n_filters, patch), dtype)
         copy(plan, filters, filter_view(matrix))
@@ -192,7 +192,7 @@ def _emit(
     rows, columns = (n_filters, patch) if by_filter else (patch, n_filters)
     partial = plan.empty((tasks * rows, columns), dtype)
     step = kernels.FILTER_GRADIENT if by_filter else kernels.TRANSPOSED_FILTER_GRADIENT
-    tile = sparse_tile if by_filter else tile_shape(rows, columns, dtype)
+    tile = sparse_tile if by_filter else tile_for(rows, columns, dtype)
     run(step, tile, _channels_last(plan, images), partial, winners, gradient)
     total = sum_rows(plan, partial.reshape(tasks, rows, columns))
     return [filter_view(total if by_filter else total.T)]

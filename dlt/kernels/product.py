@@ -3,13 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
 
 from dlt.engine.device import Tensor
+from dlt.kernels.cores import thread_count
 from dlt.kernels.formula import apply_steps, copy, stretched, with_contiguous_rows
 from dlt.kernels.formula_kernel import Step
+from dlt.kernels.llvm import AVX512
 from dlt.kernels.plan import (
     WORTH_SHARING,
     CallPlan,
@@ -40,6 +43,7 @@ import theano.tensor as T
 from theano import scalar
 
 SHORT_SUM = 64  # terms
+FEWEST_PACKED_ROWS = 120  # that repay a task for packing all of B
 SHARE_UNIT = 12  # fits the tiles of all the products that a weight matrix takes part in
 
 Term = tuple[Tensor, tuple[Tensor, ...]]  # a tensor, and the scalars that multiply it
@@ -62,7 +66,7 @@ def is_product(node: theano.Apply | None) -> bool:
     return node is not None and type(node.op) is T.Dot and node.outputs[0].dtype in T.float_dtypes
 
 
-def _terms(variable: Tensor, root: Tensor, factors: tuple[Tensor, ...] = ()) -> Iterator[Term]:
+def terms(variable: Tensor, root: Tensor, factors: tuple[Tensor, ...] = ()) -> Iterator[Term]:
     """`variable` as a sum of scaled tensors. What is needed elsewhere is not taken apart."""
     node, minus = variable.owner, T.constant(-1, dtype=root.dtype)
     private = variable is root or len(variable.clients) == 1
@@ -71,14 +75,29 @@ def _terms(variable: Tensor, root: Tensor, factors: tuple[Tensor, ...] = ()) -> 
     tensors = [x for x in node.inputs if not all(x.broadcastable)] if opens else []
     if isinstance(operation, scalar.Add | scalar.Sub | scalar.Neg):
         for operand in node.inputs[:-1]:
-            yield from _terms(operand, root, factors)
+            yield from terms(operand, root, factors)
         sign = () if isinstance(operation, scalar.Add) else (minus,)
-        yield from _terms(node.inputs[-1], root, factors + sign)
+        yield from terms(node.inputs[-1], root, factors + sign)
     elif isinstance(operation, scalar.Mul) and len(tensors) == 1:
         scalars = tuple(x.dimshuffle() for x in node.inputs if all(x.broadcastable))
-        yield from _terms(tensors[0], root, factors + scalars)
+        yield from terms(tensors[0], root, factors + scalars)
     else:
         yield variable, factors
+
+
+def _stacked(products: list[tuple[Tensor, ...]]) -> list[tuple[Tensor, ...]]:
+    """XᵀG + YᵀH, the gradient of weights that are used twice, is [X; Y]ᵀ[G; H]: one pass."""
+
+    def is_gradient(product: tuple[Tensor, ...]) -> bool:
+        _, a, b = product
+        return b.ndim == 2 and getattr(a.owner and a.owner.op, "new_order", None) == (1, 0)
+
+    gradients = list(filter(is_gradient, products))
+    if len(gradients) < 2:
+        return products
+    x = T.concatenate([a.owner.inputs[0] for _, a, _ in gradients])
+    g = T.concatenate([alpha * b for alpha, _, b in gradients])
+    return [*filterfalse(is_gradient, products), (T.constant(1, dtype=g.dtype), x.T, g)]
 
 
 def fold(node: theano.Apply) -> Tensor | None:
@@ -97,7 +116,7 @@ def fold(node: theano.Apply) -> Tensor | None:
         return T.cast(total[0] if len(total) == 1 else T.add(*total), root.dtype)
 
     products, others = [], defaultdict(list)
-    for tensor, factors in _terms(root, root):
+    for tensor, factors in terms(root, root):
         private = tensor is root or len(tensor.clients) == 1
         if is_product(tensor.owner) and tensor.type == root.type and private:
             products.append((scale(factors), *(x.astype(root.dtype) for x in tensor.owner.inputs)))
@@ -113,24 +132,23 @@ def fold(node: theano.Apply) -> Tensor | None:
     elif others:
         total = T.add(*(tensor * scale(*scalings) for tensor, scalings in others.items()))
         addend = (total.astype(root.dtype), scale())
-    for product in products:
+    for product in _stacked(products):
         addend = (Product(root.type)(*product, *addend), scale())
     return addend[0]
 
 
-def tile_shape(m: int, n: int, dtype: Any, across_rows: bool = False) -> tuple[int, int]:
-    """The rows and columns of sums to hold in registers, for a result of shape (m, n)."""
+def tile_for(m: int, n: int, dtype: Any, across_rows: bool = False, tallest: int = 10) -> Tile:
+    """The sums to hold in registers, for a result of shape (m, n)."""
     lanes = vector_length(dtype)
     widest = REGISTERS // (2 if m == 1 else 8)
     vectors = min(widest, 1 << (math.ceil(n / lanes) - 1).bit_length())
-    if m == 1:
-        return 1, vectors * lanes
-    # Going across rows, LLVM loads a whole column of A at once, and needs registers for it.
-    tallest = min(10, (5 if across_rows else 6) * REGISTERS // 8 // vectors)
+    # Going across rows, LLVM's scheduler loads a column of A at once, and needs registers for it.
+    tallest = min(tallest, (5 if across_rows and AVX512 else 6) * REGISTERS // 8 // vectors)
     # A little shorter, if that wastes fewer rows.
     heights = [tallest, tallest - 1, *[4] * (m <= 16 and tallest == 6)]
-    height = min(heights, key=lambda h: math.ceil(m / h) * (h + 0.5))
-    return height, vectors * lanes
+    height = 1 if m == 1 else min(heights, key=lambda h: math.ceil(m / h) * (h + 0.5))
+    width = vectors * lanes
+    return Tile(height, width, across_rows, edge=math.ceil(n % width / lanes))
 
 
 @emits(Product)
@@ -157,7 +175,7 @@ def _emit(
         _multiply(plan, alpha, a, b, c, *(with_contiguous_rows(plan, x) for x in z), *addend[1:])
         return [out]
 
-    if b.shape[1] < vector_length(a.dtype) and not is_contiguous(a, 1):
+    if -b.shape[1] % vector_length(a.dtype) > b.shape[1] / 3 and not is_contiguous(a, 1):
         # A narrow result would leave lanes idle, and adding the halves turns it back for free.
         a, b, c, z = b.T, a.T, c.T, [x.T for x in z]
     halves = plan.empty((2 * len(c), c.shape[1]), c.dtype)
@@ -250,20 +268,27 @@ def _multiply(
     (m, depth), n, count = a.shape[-2:], b.shape[-1], math.prod(a.shape[:-2])
     if dotted := c.shape[-2] == m and _is_dotted(a, b):
         a = with_contiguous_rows(plan, a)
-        tile = Tile(1, 8, dotted=True) if m == 1 else Tile(REGISTERS // 6, 4, dotted=True)
+        tile = (
+            Tile(1, 8, dotted=True)
+            if m == 1
+            else Tile(5 if AVX512 else 3 if m > 4 else 2, 4, dotted=True)
+        )
     else:
         if _crowds_the_cache(a, b) or not is_contiguous(b, -1):
             b = _shared_copy(plan, b)
-        across_rows = not is_contiguous(a, -1)
-        tile = Tile(*tile_shape(m, n, a.dtype, across_rows), across_rows)
+        tile = tile_for(m, n, a.dtype, across_rows=not is_contiguous(a, -1))
 
     cycles = count * (m * depth / 2 + m + depth) * math.ceil(n / vector_length(a.dtype))
     terms, parts = cut(depth, c.shape[-2] // m, SHARE_UNIT)
     share, stacks = cut(count, plan.task_count(cycles))
     tasks = plan.task_count(cycles) // parts // stacks
     few_rows = m < min(n, 64)
+    if not (AVX512 or dotted or few_rows):
+        tasks = min(tasks, thread_count() * max(1, m // (FEWEST_PACKED_ROWS * thread_count())))
     rows, down = cut(m, 1 if few_rows else tasks, tile.height)
-    columns, across = cut(n, tasks if few_rows else 1, SHARE_UNIT if dotted else 128)
+    columns, across = cut(
+        n, tasks if few_rows else 1, SHARE_UNIT if dotted else 128 // tile.width * tile.width
+    )
     z, decay = addend or (c, alpha)
     # Short sums are bound by the pass over C, which may as well be part of a chain.
     by_row = None

@@ -6,10 +6,14 @@ B is finite: 0 × ∞ is NaN.
 """
 
 import functools
+import itertools
 import operator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from dlt.kernels.llvm import AVX512
 from dlt.kernels.simd import (
+    FirstLanes,
     Lanes,
     Pointer,
     Register,
@@ -17,26 +21,27 @@ from dlt.kernels.simd import (
     constant,
     copy_run,
     each_vector,
-    end_to_end,
-    first_lanes,
     is_finite,
     least,
     loop,
     on_stack,
-    ramp,
     sum_each,
+    true_lanes,
     vector_length,
     when,
     where,
     word,
 )
 
-DEPTH_BLOCK = 1024  # terms of each sum taken in one pass, so that a panel of B stays in cache
+# Terms of each sum taken in one pass, so that a panel of B stays in cache. Processors with AVX-512
+# can feed on their second level. The others need the panel packed, in their first.
+DEPTH_BLOCK = 1024 if AVX512 else 256
+WORTH_PACKING = 6  # tiles that share a panel of B, or panels that share a tile's part of A
 LONG_SUM = 4096  # terms after which float32 sums move on to float64, so that they do not drift
 TILES_PER_BLOCK = 32  # tiles that share each panel of B while it is there
 LIST_LENGTH = DEPTH_BLOCK + 32  # a count, the indices, and room to store a whole vector
 SMALL_OPERAND = 2**15  # numbers
-SMALL_B = 12_000  # numbers; these fit the first-level cache
+SMALL_B = 12_000  # numbers; most of these stay in the first-level cache
 DENSE_STREAK = 15  # tiles to take as free of zeros after meeting one that is
 
 
@@ -47,6 +52,7 @@ class Tile(NamedTuple):
     width: int
     across_rows: bool = False  # A is contiguous down its columns, not along its rows
     dotted: bool = False  # and so is B
+    edge: int = 0  # vectors for the columns that are left after the whole tiles
 
 
 class Size(NamedTuple):
@@ -97,22 +103,32 @@ def plainly(c: Matrix, accumulate: Lanes | int = 0) -> Target:
     return Target(c, constant(1, c.start.dtype), word(accumulate), c, constant(0, c.start.dtype))
 
 
-def _store_tile(totals: list[Lanes], rows: Lanes, mask: Lanes | None, to: Target) -> None:
-    results = [Register(total * to.alpha) for total in totals]
-    z_rows = to.z.rows(rows, len(totals))
+def _store_tile(totals: list[list[Lanes]], rows: Lanes, mask: Any, to: Target) -> None:
+    """`totals` has the vectors of each row. `mask` is for a row's last."""
+    lanes, vectors = totals[0][0].width, len(totals[0])
+    places = [(v * lanes, mask if v == vectors - 1 else None) for v in range(vectors)]
+    results = [[Register(total) for total in row] for row in totals]
+
+    def update(new: Callable[[Lanes, Lanes], Lanes]) -> None:
+        for row, z_row in zip(results, to.z.rows(rows, len(totals)), strict=True):
+            for result, (at, mask) in zip(row, places, strict=True):
+                result.set(new(result.get(), (z_row + at).load(lanes, mask)))
+
     # All loads come before any store, which the processor would suspect of overlapping them.
+    with when(to.has_z.equals(0)):
+        for result in itertools.chain(*results):
+            result.set(result.get() * to.alpha)
     with when((to.has_z > 0) & to.decay.equals(0)):
-        for result, row in zip(results, z_rows, strict=True):
-            result.set(result.get() + row.load(totals[0].width, mask))
+        update(lambda total, z: total.times_plus(to.alpha, z))
     with when((to.has_z > 0) & to.decay.differs(0)):
-        for result, row in zip(results, z_rows, strict=True):
-            old = row.load(totals[0].width, mask)
-            # Added apart from Z, because 1 + decay would round most of a small decay away.
-            result.set(old + old.times_plus(to.decay, result.get()))
-    for i, result in enumerate(results):
+        # Added apart from Z, because 1 + decay would round most of a small decay away.
+        update(lambda total, z: z + z.times_plus(to.decay, total * to.alpha))
+    for i, row in enumerate(results):
         with when(rows > i):
-            to.c.below(i).start.store(result.get(), mask)
-    clear_unless_finite(to.c.finite, functools.reduce(operator.add, map(Register.get, results)))
+            for result, (at, mask) in zip(row, places, strict=True):
+                to.c.below(i, at).start.store(result.get(), mask)
+    sums = (functools.reduce(operator.add, map(Register.get, row)) for row in results)
+    clear_unless_finite(to.c.finite, functools.reduce(operator.add, sums))
 
 
 def _list_terms(tile: Tile, terms: Pointer, a: Matrix, rows: Lanes, depth: Lanes) -> None:
@@ -120,7 +136,7 @@ def _list_terms(tile: Tile, terms: Pointer, a: Matrix, rows: Lanes, depth: Lanes
     count = Register(0)
     if tile.across_rows:
         lanes = 1 << (tile.height - 1).bit_length()
-        mask = first_lanes(rows, lanes)
+        mask = FirstLanes(rows, lanes)
         with loop(0, depth) as k:
             terms[1 + count.get()] = k
             column = a.below(0, k).start.load(lanes, mask if tile.height > 1 else None)
@@ -130,9 +146,20 @@ def _list_terms(tile: Tile, terms: Pointer, a: Matrix, rows: Lanes, depth: Lanes
         for k, tail in each_vector(0, depth, lanes):
             flags = ((row + k).load(lanes, tail).differs(0) for row in pointers)
             used = functools.reduce(operator.or_, flags)
-            (terms + 1 + count.get()).store((ramp(lanes) + k.astype("int32")).compressed(used))
+            (terms + 1 + count.get()).store(true_lanes(used) + k.astype("int32"))
             count.set(count.get() + used.count())
     terms[0] = count.get()
+
+
+def _strips(tile: Tile, columns: Lanes, lanes: int) -> Iterator[tuple[Lanes, list[Any]]]:
+    """Cover `columns` with whole tiles and the edge. Yields the start and each vector's mask."""
+    whole = columns // tile.width * tile.width if tile.edge else columns
+    with loop(0, whole, tile.width) as j:
+        yield j, [None] * (tile.width // lanes)
+    if tile.edge:
+        with when(whole < columns):
+            last = FirstLanes(columns - whole - (tile.edge - 1) * lanes, lanes)
+            yield whole, [*[None] * (tile.edge - 1), last]
 
 
 def _multiply_listed(
@@ -143,20 +170,46 @@ def _multiply_listed(
     pointers = a.rows(rows, tile.height)
     # In vectors of the processor's own length, the loads stay in order and nothing is spilled.
     lanes = vector_length(a.start.dtype)
-    starts = range(0, tile.width, lanes)
-    for j, mask in each_vector(0, columns, tile.width):
-        masks = [mask and first_lanes(columns - j - at, lanes) for at in starts]
-        sums = [[Register(constant(0, a.start.dtype, lanes)) for _ in starts] for _ in pointers]
+    for j, masks in _strips(tile, columns, lanes):
+        sums = [[Register(constant(0, a.start.dtype, lanes)) for _ in masks] for _ in pointers]
         with loop(0, terms[0].astype("int64") if listed else terms, rolled=True) as term:
             k = terms[1 + term].astype("int64") if listed else term
             b_row = b.below(k, j).start
-            b_k = [(b_row + at).load(lanes, m) for at, m in zip(starts, masks, strict=True)]
+            b_k = [(b_row + v * lanes).load(lanes, mask) for v, mask in enumerate(masks)]
             for row_sums, row in zip(sums, pointers, strict=True):
                 a_k = row[k * a.column]
                 for factor, total in zip(b_k, row_sums, strict=True):
                     total.set(factor.times_plus(a_k, total.get()))
-        totals = [end_to_end([total.get() for total in row_sums]) for row_sums in sums]
-        _store_tile(totals, rows, mask, to.below(0, j))
+        totals = [[total.get() for total in row_sums] for row_sums in sums]
+        _store_tile(totals, rows, masks[-1], to.below(0, j))
+
+
+def _packed_panel(tile: Tile, b: Matrix, terms: Lanes, columns: Lanes, pays: Lanes) -> Matrix:
+    """Where it `pays`, a copy of a tile's columns of B, whose rows follow each other."""
+    if AVX512 or tile.height == 1:
+        return b
+    lanes, panel = vector_length(b.start.dtype), on_stack(DEPTH_BLOCK * tile.width, b.start.dtype)
+    pays &= columns.equals(tile.width)
+    with when(pays), loop(0, terms, rolled=True) as k:
+        row = b.below(k).start
+        for at in range(0, tile.width, lanes):
+            (panel + k * tile.width + at).store((row + at).load(lanes))
+        (row + (2 * tile.width - 1)).prefetch()  # for the next panel
+    return Matrix(where(pays, panel, b.start), where(pays, word(tile.width), b.row))
+
+
+def _packed_rows(
+    tile: Tile, a: Matrix, size: Size, number: Lanes, fresh: Lanes, pays: Lanes
+) -> Matrix:
+    """The same for the rows of a block's tile of that `number`, if A is contiguous across them."""
+    if AVX512 or tile.height == 1 or not tile.across_rows:
+        return a
+    length = DEPTH_BLOCK * tile.height + 16  # with room to store a whole vector
+    own = on_stack(TILES_PER_BLOCK * length, a.start.dtype) + number * length
+    mask = FirstLanes(size.m, 1 << (tile.height - 1).bit_length())
+    with when(pays & fresh), loop(0, size.depth, rolled=True) as k:
+        (own + k * tile.height).store(a.below(0, k).start.load(mask.width, mask))
+    return Matrix(where(pays, own, a.start), 1, where(pays, word(tile.height), a.column))
 
 
 def dense_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> None:
@@ -186,8 +239,9 @@ def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> N
     lists = on_stack(LIST_LENGTH * (TILES_PER_BLOCK + 1), "int32")
     full = lists + LIST_LENGTH * TILES_PER_BLOCK
     # A small B stays in cache anyway, and then C is best written a row at a time.
-    small = depth * n <= SMALL_B
-    block = where(small, word(tile.height), tile.height * TILES_PER_BLOCK)
+    small = least(depth, DEPTH_BLOCK) * n <= SMALL_B
+    blocks = (m - 1) // (tile.height * TILES_PER_BLOCK) + 1
+    block = where(small, word(1), (m - 1) // (tile.height * blocks) + 1) * tile.height
     panel = where(small, n, tile.width)
     with loop(0, depth, DEPTH_BLOCK) as k:
         terms, streak, first = least(depth - k, DEPTH_BLOCK), Register(0), k.equals(0)
@@ -196,34 +250,34 @@ def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> N
         checked = Register(0)
         unchanged = (to.has_z > 0) & (to.alpha * 0).equals(to.decay)
         unchanged &= z.start.address().equals(to.c.start.address())
-        with (
-            loop(0, m, block) as top,
-            loop(0, n, panel) as j,
-            loop(0, (least(m - top, block) + (tile.height - 1)) // tile.height) as number,
-        ):
-            i, own = top + number * tile.height, lists + number * LIST_LENGTH
-            i = _from_the_end(i, m, tile.height) if tile.across_rows else i
-            rows, a_i = least(m - i, tile.height), a.below(i, k)
-            with when(j.equals(0)):
-                own[0] = terms
-                streak.set(streak.get() - 1)
-                with when(streak.get() < 0):
-                    _list_terms(tile, own, a_i, rows, terms)
-                    with when((own[0].astype("int64") < terms) & checked.get().equals(0)):
-                        checked.set(1)
-                        with when(~_is_finite(b.below(k), terms, n)):
-                            own[0] = terms
-                            streak.set(m)
-                            with loop(0, terms, rolled=True) as term:
-                                full[1 + term] = term
-                            full[0] = terms
-                    with when(own[0].astype("int64").equals(terms) & (streak.get() < 0)):
-                        streak.set(DENSE_STREAK)
-                        copy_run(full, own, terms + 1)
-            count = own[0].astype("int64")
-            with when((count > 0) | ~unchanged):
-                listed, columns = where(count.equals(terms), full, own), least(panel, n - j)
-                _multiply_listed(tile, listed, rows, columns, a_i, b.below(k, j), to.below(i, j))
+        with loop(0, m, block) as top, loop(0, n, panel) as j:
+            tiles, columns = (least(m - top, block) - 1) // tile.height + 1, least(panel, n - j)
+            b_j = _packed_panel(tile, b.below(k, j), terms, columns, tiles >= WORTH_PACKING)
+            with loop(0, tiles) as number:
+                i, own = top + number * tile.height, lists + number * LIST_LENGTH
+                i = _from_the_end(i, m, tile.height) if tile.across_rows else i
+                rows, wide = least(m - i, tile.height), ~small & (n >= WORTH_PACKING * tile.width)
+                a_i = _packed_rows(tile, a.below(i, k), Size(rows, n, terms), number, j < 1, wide)
+                with when(j.equals(0)):
+                    own[0] = terms
+                    streak.set(streak.get() - 1)
+                    with when(streak.get() < 0):
+                        _list_terms(tile, own, a_i, rows, terms)
+                        with when((own[0].astype("int64") < terms) & checked.get().equals(0)):
+                            checked.set(1)
+                            with when(~_is_finite(b.below(k), terms, n)):
+                                own[0] = terms
+                                streak.set(m)
+                                with loop(0, terms, rolled=True) as term:
+                                    full[1 + term] = term
+                                full[0] = terms
+                        with when(own[0].astype("int64").equals(terms) & (streak.get() < 0)):
+                            streak.set(DENSE_STREAK)
+                            copy_run(full, own, terms + 1)
+                count = own[0].astype("int64")
+                with when((count > 0) | ~unchanged):
+                    listed = where(count.equals(terms), full, own)
+                    _multiply_listed(tile, listed, rows, columns, a_i, b_j, to.below(i, j))
 
 
 def _dot_products(tile: Tile, size: Size, a: Matrix, b: Matrix) -> list[Lanes]:
@@ -231,12 +285,12 @@ def _dot_products(tile: Tile, size: Size, a: Matrix, b: Matrix) -> list[Lanes]:
     lanes = vector_length(dtype)
     a_rows, b_columns = a.rows(size.m, tile.height), b.transposed().rows(size.n, tile.width)
     sums = [[Register(constant(0, dtype, lanes)) for _ in b_columns] for _ in a_rows]
-    for k, tail in each_vector(0, size.depth, lanes):
-        b_k = [(column + k).load(lanes, tail) for column in b_columns]
-        for row, row_sums in zip(a_rows, sums, strict=True):
-            a_k = (row + k).load(lanes, tail)
-            for factor, total in zip(b_k, row_sums, strict=True):
-                total.set(a_k.times_plus(factor, total.get()))
+    for k, tail in each_vector(0, size.depth, lanes, rolled=tile.height > 1):
+        a_k = [(row + k).load(lanes, tail) for row in a_rows]
+        for column, column_sums in zip(b_columns, zip(*sums, strict=True), strict=True):
+            b_k = (column + k).load(lanes, tail)
+            for factor, total in zip(a_k, column_sums, strict=True):
+                total.set(factor.times_plus(b_k, total.get()))
     return [sum_each([total.get() for total in row_sums]) for row_sums in sums]
 
 
@@ -260,7 +314,7 @@ def dotted_product(tile: Tile, long: bool, size: Size, a: Matrix, b: Matrix, to:
             totals = [total.get().astype(a.start.dtype) for total in exact]
         else:
             totals = _dot_products(tile, own, a.below(i), b.below(0, j))
-        _store_tile(totals, own.m, first_lanes(own.n, tile.width), to.below(i, j))
+        _store_tile([[x] for x in totals], own.m, FirstLanes(own.n, tile.width), to.below(i, j))
 
 
 def _prefetch(matrix: Matrix, rows: Lanes, columns: Lanes) -> None:

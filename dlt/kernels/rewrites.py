@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dlt.engine.device import Tensor
-from dlt.kernels.expansions import expand
+from dlt.kernels.expansions import expand, update_rows
 from dlt.kernels.formula import fuse, never_stored
 from dlt.kernels.indexing import Put, Take
 from dlt.kernels.plan import RULES
@@ -87,7 +87,7 @@ def _reads_a_part(node: theano.Apply) -> bool:
 
 
 def _restate(node: theano.Apply) -> list[Tensor] | None:
-    return expand(node) or rectify_after_pooling(node)
+    return expand(node) or update_rows(node) or rectify_after_pooling(node)
 
 
 def _listed(variable: Tensor | None) -> list[Tensor] | None:

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from dlt.kernels.llvm import CPU_FEATURES
+from dlt.kernels.llvm import AVX512
 
-VECTOR_BYTES, REGISTERS = (64, 32) if "+avx512f" in CPU_FEATURES else (32, 16)
+# Any other processor counts as AVX2's: two of Arm's 32 short registers make one of these 16.
+VECTOR_BYTES, REGISTERS = (64, 32) if AVX512 else (32, 16)
 
 _WORD = ir.IntType(64)
 KERNEL_TYPE = ir.FunctionType(_WORD, [_WORD.as_pointer(), _WORD])
@@ -177,16 +178,14 @@ class Lanes:
     def lane(self, index: int) -> "Lanes":
         return Lanes(builder().extract_element(self.value, _int32(index)), self.dtype)
 
+    def bits(self) -> "Lanes":
+        """A mask as one number."""
+        bits = builder().bitcast(self.value, ir.IntType(self.width))
+        return Lanes(builder().zext(bits, _WORD), "int64")
+
     def count(self) -> "Lanes":
         """How many lanes of a mask are true."""
-        bits = builder().bitcast(self.value, ir.IntType(self.width))
-        return Lanes(builder().zext(bits, ir.IntType(64)), "int64").apply("ctpop")
-
-    def compressed(self, mask: "Lanes") -> "Lanes":
-        """The lanes where `mask` is true, moved to the front."""
-        type_ = self.value.type
-        name = f"llvm.experimental.vector.compress.{_mangled(type_)}"
-        return Lanes(call(name, type_, self.value, mask.value, type_(ir.Undefined)), self.dtype)
+        return self.bits().apply("ctpop")
 
 
 def constant(value: Any, dtype: Any, width: int | None = None) -> Lanes:
@@ -218,9 +217,29 @@ def where(condition: Lanes, a: Any, b: Any) -> Any:
     return Lanes(builder().select(condition.value, a.value, b.value), a.dtype)
 
 
-def first_lanes(count: Lanes, width: int) -> Lanes:
-    """A mask of the first `count` lanes."""
-    return ramp(width) < least(count, width).astype("int32")
+class FirstLanes(Lanes):
+    """A mask of the first `length` lanes."""
+
+    def __init__(self, length: Lanes, width: int) -> None:
+        self.length = least(length, width)
+        super().__init__((ramp(width) < self.length.astype("int32")).value, bool)
+
+
+def true_lanes(mask: Lanes) -> Lanes:
+    """A vector that begins with the numbers of the lanes where `mask` is true."""
+    width, module = mask.width, builder().module
+    if AVX512:
+        numbers = ramp(width).value
+        name, blank = "llvm.experimental.vector.compress", numbers.type(ir.Undefined)
+        name = f"{name}.{_mangled(numbers.type)}"
+        return Lanes(call(name, numbers.type, numbers, mask.value, blank), "int32")
+    unset = ~np.arange(2**width)[:, None] >> np.arange(width) & 1
+    answers = bytearray(unset.argsort(kind="stable").astype("uint8"))
+    type_ = ir.ArrayType(ir.IntType(8), len(answers))
+    table = ir.GlobalVariable(module, type_, module.get_unique_name("true_lanes"))
+    table.initializer, table.global_constant, table.linkage = type_(answers), True, "private"
+    start = Pointer(builder().gep(table, [_WORD(0), _WORD(0)]), "uint8")
+    return (start + mask.bits() * width).load(width).astype("int32")
 
 
 class Pointer:
@@ -266,14 +285,32 @@ class Pointer:
     def prefetch(self) -> None:
         call("llvm.prefetch.p0", ir.VoidType(), self.value, _int32(0), _int32(3), _int32(1))
 
-    def store(self, numbers: Lanes, mask: Lanes | None = None) -> None:
-        value = numbers.astype(self.dtype).astype(self._stored).value
+    def store(self, numbers: Lanes, mask: FirstLanes | None = None) -> None:
+        numbers = numbers.astype(self.dtype).astype(self._stored)
+        value = numbers.value
         address = builder().bitcast(self.value, value.type.as_pointer())
         if mask is None:
             builder().store(value, address, align=1)
-        else:
+        elif AVX512:
             name = f"llvm.masked.store.{_mangled(value.type)}.p0"
             call(name, ir.VoidType(), value, address, _int32(1), mask.value)
+        else:  # AMD's masked stores take about 20 cycles, and Arm has none
+            with builder().if_else(mask.length.equals(mask.width).value) as (whole, part):
+                with whole:
+                    builder().store(value, address, align=1)
+                with part:
+                    Pointer(self.value, self._stored)._store_first(numbers, mask.length)
+
+    def _store_first(self, numbers: Lanes, count: Lanes) -> None:
+        """Fewer than all `numbers`, in pieces of a half, a quarter and so on."""
+        if half := numbers.width // 2:
+            low, high = numbers.pick(range(half)), numbers.pick(range(half, 2 * half))
+            rest, skipped = Register(low), Register(0)
+            with when(count >= half):
+                self.store(low)
+                rest.set(high)
+                skipped.set(half)
+            (self + skipped.get())._store_first(rest.get(), count - skipped.get())
 
 
 def join(numbers: list[Lanes]) -> Lanes:
@@ -282,14 +319,6 @@ def join(numbers: list[Lanes]) -> Lanes:
     for lane, number in enumerate(numbers):
         vector = builder().insert_element(vector, number.value, _int32(lane))
     return Lanes(vector, numbers[0].dtype)
-
-
-def end_to_end(vectors: list[Lanes]) -> Lanes:
-    """One long vector of `vectors`, whose number is a power of two."""
-    while len(vectors) > 1:
-        pairs = zip(vectors[::2], vectors[1::2], strict=True)
-        vectors = [a.pick(range(2 * a.width), b) for a, b in pairs]
-    return vectors[0]
 
 
 def sum_each(vectors: list[Lanes]) -> Lanes:
@@ -302,10 +331,13 @@ def sum_each(vectors: list[Lanes]) -> Lanes:
     return parts[0]
 
 
-def on_stack(length: int, dtype: str) -> Pointer:
+def on_stack(length: int, dtype: Any) -> Pointer:
     """Scratch space for one task."""
     with builder().goto_entry_block():
-        return Pointer(builder().alloca(_llvm_type(np.dtype(dtype), None), length), dtype)
+        builder().position_at_start(builder().block)  # any later, it would cost a register
+        space = builder().alloca(_llvm_type(np.dtype(dtype), None), length)
+    space.align = VECTOR_BYTES
+    return Pointer(space, dtype)
 
 
 class Register:
@@ -373,13 +405,15 @@ def finish(condition: Lanes, result: Lanes | int) -> None:
         builder().ret(word(result).value)
 
 
-def each_vector(start: Any, stop: Lanes, width: int) -> Iterator[tuple[Lanes, Lanes | None]]:
+def each_vector(
+    start: Any, stop: Lanes, width: int, rolled: bool = False
+) -> Iterator[tuple[Lanes, FirstLanes | None]]:
     """Cover a range with whole vectors, then a masked one. Yields (position, mask) for each."""
     rest = (stop - start) & (width - 1)
-    with loop(start, stop - rest, width) as position:
+    with loop(start, stop - rest, width, rolled) as position:
         yield position, None
     with when(rest > 0):
-        yield stop - rest, first_lanes(rest, width)
+        yield stop - rest, FirstLanes(rest, width)
 
 
 def is_finite(numbers: Lanes) -> Lanes:

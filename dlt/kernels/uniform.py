@@ -10,10 +10,11 @@ import numpy as np
 from dlt.kernels.formula import copy
 from dlt.kernels.plan import CallPlan, Unsupported, cut, emits
 from dlt.kernels.simd import (
+    REGISTERS,
+    FirstLanes,
     Lanes,
     Pointer,
     Register,
-    first_lanes,
     least,
     loop,
     share_of,
@@ -48,23 +49,31 @@ def _advance(state: list[Lanes]) -> list[Lanes]:
     return [a, a1, a2, b, b1, b2]
 
 
+def _draw(registers: list[Register], out: Pointer, mask: FirstLanes | None) -> None:
+    new = _advance([register.get() for register in registers])
+    for register, word in zip(registers, new, strict=True):
+        register.set(where(mask, word, register.get()) if mask else word)
+    number = where(new[0] > new[3], new[0] - new[3], new[0] - new[3] + M1)
+    out.store(number.astype(out.dtype) * SCALE[out.dtype.name], mask)
+
+
 def _uniform_kernel(
     task: Lanes, share: Lanes, streams: Lanes, state: Pointer, out: Pointer, size: Lanes
 ) -> None:
-    width = 2 * vector_length("int32")  # two chains of dependent steps keep the processor busy
+    # Two chains of dependent steps keep the processor busy, if it has the registers for them.
+    width = REGISTERS // 16 * vector_length("int32")
     with loop(*share_of(task, share, streams), width) as first:
         own, count = state + first * STATE_WORDS, least(streams - first, width)
-        masks = [first_lanes(count * STATE_WORDS - i * width, width) for i in range(STATE_WORDS)]
+        masks = [FirstLanes(count * STATE_WORDS - i * width, width) for i in range(STATE_WORDS)]
         # A stream's words lie together in memory. Here each word gets a vector.
         block = [(own + i * width).load(width, mask) for i, mask in enumerate(masks)]
         registers = [Register(word) for word in _transpose(block, STATE_WORDS)]
-        with loop(first, size, streams) as at:
-            mask = first_lanes(least(count, size - at), width)
-            new = _advance([register.get() for register in registers])
-            for register, word in zip(registers, new, strict=True):
-                register.set(where(mask, word, register.get()))
-            number = where(new[0] > new[3], new[0] - new[3], new[0] - new[3] + M1)
-            (out + at).store(number.astype(out.dtype) * SCALE[out.dtype.name], mask)
+        # Only the last turn, or a last group of streams that is short, needs masks.
+        whole = where(count.equals(width), (size - first - width + streams) // streams, 0)
+        with loop(0, whole, rolled=True) as turn:
+            _draw(registers, out + first + turn * streams, None)
+        with loop(first + whole * streams, size, streams, rolled=True) as at:
+            _draw(registers, out + at, FirstLanes(least(count, size - at), width))
         block = _transpose([register.get() for register in registers], width)
         for i, (vector, mask) in enumerate(zip(block, masks, strict=True)):
             (own + i * width).store(vector, mask)
@@ -93,11 +102,12 @@ def _emit(
     if not (state.flags.c_contiguous and plan.may_overwrite(state, [])):
         state = copy(plan, state)
     out, streams = plan.empty(shape.tolist(), numbers.dtype, padded=False), min(size, len(state))
-    share, tasks = cut(streams, plan.task_count(size / 2), 32)
+    cycles = 16 * size / vector_length("int32")
+    share, tasks = cut(streams, plan.task_count(cycles), 32)
     plan.call(
         (_uniform_kernel,),
         tasks,
-        size,
+        cycles,
         share=share,
         streams=streams,
         state=state,

@@ -16,16 +16,16 @@ import numpy as np
 from dlt.kernels.formula import packed, sum_rows, with_contiguous_rows
 from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.plan import CallPlan, cut, strides
-from dlt.kernels.product import matrix, product_of, tile_shape
+from dlt.kernels.product import matrix, product_of, tile_for
 from dlt.kernels.product_kernels import Matrix, Size, Tile, dense_product, plainly
 from dlt.kernels.simd import (
+    FirstLanes,
     Lanes,
     Pointer,
     Register,
     constant,
     copy_run,
     each_vector,
-    first_lanes,
     is_finite,
     least,
     loop,
@@ -115,7 +115,7 @@ def _transform(
 def _add_multiple(target: Pointer, factor: Lanes, terms: Pointer, length: Lanes) -> None:
     width = vector_length(target.dtype)
     with loop(0, length, width, rolled=True) as at:
-        mask = first_lanes(length - at, width)
+        mask = FirstLanes(length - at, width)
         total = (terms + at).load(width, mask).times_plus(factor, (target + at).load(width, mask))
         (target + at).store(total, mask)
 
@@ -213,9 +213,9 @@ def _call(
     n_in, n_out, blocks, dtype = images.shape[3], maps.shape[3], _blocks(maps.start), taps.dtype
     cycles = math.prod(blocks) * PLANES * (n_in + 8) * math.ceil(n_out / vector_length(dtype)) / 2
     share, tasks = cut(math.prod(blocks), parts or min(plan.task_count(cycles), MOST_PARTS))
-    height, width = tile_shape(n_in if parts else STRIP, n_out, dtype, parts > 0)
+    tile = tile_for(n_in if parts else STRIP, n_out, dtype, parts > 0, tallest=8)
     plan.call(
-        (_winograd_kernel, parts > 0, Tile(min(height, 8), width, across_rows=parts > 0)),
+        (_winograd_kernel, parts > 0, tile),
         tasks,
         cycles,
         share=share,

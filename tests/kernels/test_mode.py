@@ -276,6 +276,14 @@ def test_indexing_a_table_takes_no_copy_of_it(rng):
     assert function.fn.tail._arena.size < values.nbytes / 10
 
 
+def test_a_plain_step_on_an_embedding_touches_only_the_rows_that_were_picked():
+    E, words = theano.shared(ones(900, 500)), T.lvector()
+    step = theano.function([words], updates=[(E, E - 0.25 * T.grad(T.sum(E[words] ** 2), E))])
+    step([7, -1, 7])
+    assert E.get_value()[[6, 7, 899], 3].tolist() == [1, 0, 0.5]
+    assert step.fn.tail._arena.size < 20_000
+
+
 def test_threads_can_compile_at_once():
     compiler, results = theano.config.cxx, {}
 
