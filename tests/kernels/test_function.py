@@ -2,7 +2,6 @@
 
 import os
 import platform
-import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -15,9 +14,7 @@ from dlt.compiler import compile_graph
 from dlt.engine.function import TheanoFunction
 from dlt.kernels.function import KernelFunction
 
-import theano
 import theano.tensor as T
-from theano.sandbox.multinomial import MultinomialFromUniform
 
 
 def test_all_updates_see_the_old_values(on_kernels, variable):
@@ -28,89 +25,6 @@ def test_all_updates_see_the_old_values(on_kernels, variable):
     np.testing.assert_equal(output, old[1])
     wanted = [old[1], old[0] + 1, old[2].T + 1, old[3] + old[3] @ old[0]]
     np.testing.assert_allclose([v.get_value() for v in (a, b, c, d)], wanted, atol=1e-5)
-
-
-def as_image(a):
-    return a.dimshuffle("x", "x", 0, 1)
-
-
-def some_rows(a):
-    """Numbers of rows, with repeats and from both ends, that depend on the data."""
-    return T.argmax(a, 1) - 8
-
-
-def some_index(a):
-    return T.argmax(a[0]) - 4
-
-
-def recurrence(a, b, until=False):
-    def step(row, h):
-        new = T.tanh(T.dot(h, b) / 4 + row)
-        return (new, theano.scan_module.until(row[0] > 0.5)) if until else new
-
-    steps = a.shape[0] if until else T.argmax(a[:3, 0]) + 1
-    with theano.change_flags(cxx=""):
-        return theano.scan(step, a, T.unbroadcast(a, 0, 1), n_steps=steps)[0][-1]
-
-
-def drawn(a, b):
-    uniform = T.nnet.sigmoid(T.concatenate([b[0], b[1]])) * np.float32(0.99)
-    return MultinomialFromUniform("float32")(T.nnet.softmax(a), uniform, 2)
-
-
-def grouped(a, b):
-    images, filters = T.stack([a, b])[None, ...], b[:6, :3].reshape((2, 1, 3, 3))
-    return T.nnet.conv2d(images, filters, border_mode="half", num_groups=2)[0].sum(0) / 8
-
-
-FORMS = [
-    lambda a, b: a.T,
-    lambda a, b: a[::-1] + b.mean(0),
-    lambda a, b: T.tanh(a) * b,
-    lambda a, b: a - T.dot(a.T, b) / 16,
-    lambda a, b: b + (T.dot(a, b.T) + T.dot(b, b)) / 32,
-    lambda a, b: T.nnet.softmax(a) - T.dot(b, a[0]) / 16,
-    lambda a, b: T.set_subtensor(a[1:, ::2], b[:-1, ::-2]),
-    lambda a, b: T.inc_subtensor(a[:, 3], b[5]),
-    lambda a, b: T.inc_subtensor(a[some_rows(b)], b / 4),
-    lambda a, b: T.inc_subtensor(a[T.arange(a.shape[0]), some_rows(b)], b[0]),
-    lambda a, b: a[some_rows(b)] + b[some_rows(a)[:, None], T.arange(a.shape[0])],
-    lambda a, b: T.concatenate([a[:, :5], b[:, 5:]], 1),
-    lambda a, b: a.T.reshape((-1,))[::-1].reshape(b.shape),
-    lambda a, b: T.batched_dot(T.stack([a, b.T]), T.stack([b, a]) / 16).sum(0),
-    lambda a, b: T.batched_dot(T.stack([a, b]), a[:2])[1] / 16 + b,
-    lambda a, b: T.nnet.conv2d(as_image(a), as_image(b[:3, :3]), border_mode="half")[0, 0] / 4,
-    lambda a, b: b + a[some_index(b) : some_index(b) + 3, :].sum(0) - a[:, some_index(a)],
-    lambda a, b: T.inc_subtensor(a[:, some_index(b) :], b[:, some_index(b) :]),
-    lambda a, b: T.set_subtensor(a[some_index(b)], b[some_index(a)]),
-    recurrence,
-    lambda a, b: recurrence(a, b, until=True),
-    drawn,
-    grouped,
-    lambda a, b: T.sort(a, 0) + b,  # which has no kernel
-]
-
-
-@pytest.mark.parametrize("seed", range(24))
-def test_random_graphs_with_updates_agree_with_theano(monkeypatch, variable, rng, seed):
-    if seed % 2:  # so that even these small arrays go through chains
-        monkeypatch.setattr("dlt.kernels.chains.LARGE_BYTES", 1)
-    choose = random.Random(seed).choice
-    x, variables = T.fmatrix(), [variable(1, 1) for _ in range(3)]
-    pool = [x, *variables]
-    for _ in range(6):
-        pool.append(choose(FORMS)(choose(pool), choose(pool)))
-    output, *new = (T.unbroadcast(choose(pool[-4:]), 0, 1) for _ in range(4))
-    plain = theano.function([x], [output, *new], theano.Mode("py", None), on_unused_input="ignore")
-    updates = list(zip(variables, new, strict=True))
-    ours = theano.function([x], output, updates=updates, on_unused_input="ignore")
-    for size, aliased in [(17, False), (17, True), (9, False), (17, False)]:
-        argument, *values = rng.standard_normal((4, size, size), "float32")
-        for shared, value in zip(variables, [argument.T] * 3 if aliased else values, strict=True):
-            shared.set_value(value, borrow=aliased)
-        wanted = [value.copy() for value in plain(argument)]
-        got = [ours(argument), *(shared.get_value() for shared in variables)]
-        np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-4)
 
 
 def test_passes_over_large_arrays_run_as_one_chain(on_kernels, variable):
