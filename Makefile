@@ -2,6 +2,7 @@
 #
 #   make train       logistic regression on MNIST; or make train CHAPTER=mlp ARGS="--epochs 3"
 #   make test        the tests
+#   make test-course the notebooks, run whole, and the solutions to their exercises
 #   make notebook    Jupyter, on the notebooks in docs/
 #   make lint        ruff and mypy
 #   make setup       only the environment, for .venv/bin/dlt and .venv/bin/python
@@ -16,13 +17,16 @@ UV := $(shell command -v uv)
 PIP = $(if $(UV),$(UV) pip install --compile-bytecode --python $(PYTHON),$(PYTHON) -m pip install)
 INSTALL = $(PIP) --quiet --config-settings editable_mode=compat $(PINS) --editable
 
-.PHONY: train test notebook lint setup
+.PHONY: train test test-course notebook lint setup
 
 train: setup
 	$(PYTHON) scripts/train_$(CHAPTER).py $(ARGS)
 
 test: $(VENV)/.with-test
-	$(PYTHON) -m pytest --ignore=tests/gpu --numprocesses=2 --dist=worksteal $(ARGS)
+	$(PYTHON) -m pytest --ignore=tests/gpu --ignore=tests/course --numprocesses=2 --dist=worksteal $(ARGS)
+
+test-course: $(VENV)/.with-test
+	OMP_NUM_THREADS=1 $(PYTHON) -m pytest tests/course --numprocesses=2 --dist=worksteal $(ARGS)
 
 notebook: $(VENV)/.with-notebook
 	$(PYTHON) -m jupyterlab docs $(ARGS)

@@ -4,16 +4,14 @@ import inspect
 import re
 from pathlib import Path
 
-import nbclient
-import nbformat
 import pytest
 from matplotlib import pyplot
+from notebooks import NOTEBOOKS, count_pictures, outputs_of, read_notebook, solved_exercises
 
 import dlt
 from dlt import plots
 
 ROOT = Path(__file__).parents[1]
-NOTEBOOKS = sorted(path.name for path in (ROOT / "docs").glob("*.ipynb"))
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
 
 
@@ -58,29 +56,23 @@ def test_the_python_on_a_page_runs(page, tmp_path, monkeypatch):
     pyplot.close("all")
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, *(f"docs/{name}.ipynb" for name in NOTEBOOKS)])
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!\w+:|#)([^)#]+)", (ROOT / page).read_text("utf-8"))
     assert [target for target in targets if not ((ROOT / page).parent / target).exists()] == []
 
 
-def outputs_of(notebook):
-    return [output for cell in notebook.cells for output in cell.get("outputs", [])]
-
-
-def count_pictures(notebook):
-    return sum("image/png" in output.get("data", {}) for output in outputs_of(notebook))
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_notebook_is_stored_with_its_pictures_and_no_noise(name):
+    notebook = read_notebook(name)
+    assert count_pictures(notebook) > 0
+    outputs = outputs_of(notebook)
+    assert not [o for o in outputs if o.get("name") == "stderr" or o.output_type == "error"]
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
-def test_a_notebook_runs_and_is_stored_with_its_pictures(name, tmp_path, monkeypatch):
-    notebook = nbformat.read(ROOT / "docs" / name, as_version=4)
-    stored = count_pictures(notebook)
-    assert not [output for output in outputs_of(notebook) if output.get("name") == "stderr"]
-
-    monkeypatch.setenv("PYTHONPATH", str(Path(dlt.__file__).parents[1]))
-    monkeypatch.delenv("MPLBACKEND", raising=False)
-    client = nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}})
-    client.execute()
-    assert count_pictures(notebook) == stored > 0
-    assert not [output for output in outputs_of(notebook) if "Warning" in output.get("text", "")]
+def test_a_notebook_ends_with_exercises_that_have_solutions(name):
+    ending = read_notebook(name).cells[-1].source.partition("## What you have learnt")[2]
+    numbers = re.findall(r"^(\d)\. ", ending.partition("## Exercises")[2], re.M)
+    assert 3 <= len(numbers) <= 5
+    assert [f"exercise_{number}" for number in numbers] == solved_exercises(name)
