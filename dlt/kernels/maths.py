@@ -38,30 +38,32 @@ def _power_of_two(n: Lanes, dtype: np.dtype) -> Lanes:
     return ((n + (info.maxexp - 1)) << info.nmant).view(dtype)
 
 
-def _clamp(x: Lanes, limit: float) -> Lanes:
+def _clamp(x: Lanes, low: float, high: float) -> Lanes:
     # Comparisons with NaN are false, so NaN passes through.
-    x = where(x > limit, constant(limit, x.dtype), x)
-    return where(x < -limit, constant(-limit, x.dtype), x)
+    x = where(x > high, constant(high, x.dtype), x)
+    return where(x < low, constant(low, x.dtype), x)
 
 
 def exp(x: Lanes) -> Lanes:
-    n, p = _reduced(_clamp(x, np.finfo(x.dtype).maxexp))
+    limit = np.finfo(x.dtype).maxexp
+    n, p = _reduced(_clamp(x, -limit, limit))
     # 2ⁿ comes in two factors, so that the product overflows and underflows by itself.
     half = _power_of_two(n >> 1, x.dtype)
     return p.times_plus(half, half) * _power_of_two(n - (n >> 1), x.dtype)
 
 
 def tanh(x: Lanes) -> Lanes:
-    n, p = _reduced(2 * _clamp(x, 20))
+    n, p = _reduced(2 * _clamp(x, -20, 20))
     scale = _power_of_two(n, x.dtype)
     expm1 = p.times_plus(scale, scale - 1)
     return expm1 / (expm1 + 2)
 
 
 def expm1(x: Lanes) -> Lanes:
-    n, p = _reduced(_clamp(x, 1))
-    scale = _power_of_two(n, x.dtype)
-    return where(x.apply("fabs") < 1, p.times_plus(scale, scale - 1), exp(x) - 1)
+    highest = (np.finfo(x.dtype).maxexp + 0.25) * math.log(2)
+    n, p = _reduced(_clamp(x, -40, highest))
+    half = _power_of_two(n - 1, x.dtype)  # 2ⁿ itself may be too large
+    return where(n.equals(0), p, 2 * p.times_plus(half, half - 0.5))
 
 
 def sigmoid(x: Lanes) -> Lanes:

@@ -32,7 +32,7 @@ class Rule(NamedTuple):
     emit: Emitter  # (plan, node, *inputs) -> outputs
     applies: Condition
     known: slice  # the inputs that must follow from constants and shapes
-    may_fail: bool
+    may_fail: Condition
 
 
 RULES: dict[type, Rule] = {}
@@ -50,12 +50,13 @@ def emits(
     *op_types: type,
     applies: Condition = lambda node, static: True,
     known: slice = slice(0),
-    may_fail: bool = False,
+    may_fail: bool | Condition = False,
 ) -> Callable[[Emitter], Emitter]:
     """Register a `Rule` for nodes of these types."""
 
     def register(emit: Emitter) -> Emitter:
-        RULES.update(dict.fromkeys(op_types, Rule(emit, applies, known, may_fail)))
+        fails = may_fail if callable(may_fail) else lambda node, static: may_fail
+        RULES.update(dict.fromkeys(op_types, Rule(emit, applies, known, fails)))
         return emit
 
     return register

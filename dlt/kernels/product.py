@@ -28,6 +28,7 @@ from dlt.kernels.plan import (
 )
 from dlt.kernels.product_kernels import (
     LONG_SUM,
+    SHORT_SUM,
     Cuts,
     Matrix,
     Size,
@@ -42,8 +43,8 @@ import theano
 import theano.tensor as T
 from theano import scalar
 
-SHORT_SUM = 64  # terms
-FEWEST_PACKED_ROWS = 120  # that repay a task for packing all of B
+FEWEST_PACKED = 120  # rows or columns that repay a task for packing all of the other operand
+LARGE_B = 2**17  # numbers; no thread can keep more in its own cache
 SHARE_UNIT = 12  # fits the tiles of all the products that a weight matrix takes part in
 
 Term = tuple[Tensor, tuple[Tensor, ...]]  # a tensor, and the scalars that multiply it
@@ -282,12 +283,13 @@ def _multiply(
     terms, parts = cut(depth, c.shape[-2] // m, SHARE_UNIT)
     share, stacks = cut(count, plan.task_count(cycles))
     tasks = plan.task_count(cycles) // parts // stacks
-    few_rows = m < min(n, 64)
-    if not (AVX512 or dotted or few_rows):
-        tasks = min(tasks, thread_count() * max(1, m // (FEWEST_PACKED_ROWS * thread_count())))
+    few_rows = m < min(n, 2 * FEWEST_PACKED if tile.packs and depth * n > LARGE_B else 64)
+    if tile.packs:
+        longest = n if few_rows else m
+        tasks = min(tasks, thread_count() * max(1, longest // (FEWEST_PACKED * thread_count())))
     rows, down = cut(m, 1 if few_rows else tasks, tile.height)
     columns, across = cut(
-        n, tasks if few_rows else 1, SHARE_UNIT if dotted else 128 // tile.width * tile.width
+        n, tasks if few_rows else 1, SHARE_UNIT if dotted else 128 if m < 64 else tile.width
     )
     z, decay = addend or (c, alpha)
     # Short sums are bound by the pass over C, which may as well be part of a chain.

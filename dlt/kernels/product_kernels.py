@@ -40,6 +40,8 @@ WORTH_PACKING = 6  # tiles that share a panel of B, or panels that share a tile'
 LONG_SUM = 4096  # terms after which float32 sums move on to float64, so that they do not drift
 TILES_PER_BLOCK = 32  # tiles that share each panel of B while it is there
 LIST_LENGTH = DEPTH_BLOCK + 32  # a count, the indices, and room to store a whole vector
+ROWS_AHEAD = 8
+SHORT_SUM = 64  # terms
 SMALL_OPERAND = 2**15  # numbers
 SMALL_B = 12_000  # numbers; most of these stay in the first-level cache
 DENSE_STREAK = 15  # tiles to take as free of zeros after meeting one that is
@@ -53,6 +55,11 @@ class Tile(NamedTuple):
     across_rows: bool = False  # A is contiguous down its columns, not along its rows
     dotted: bool = False  # and so is B
     edge: int = 0  # vectors for the columns that are left after the whole tiles
+
+    @property
+    def packs(self) -> bool:
+        """Whether operands that many tiles share are copied next to each other first."""
+        return not (AVX512 or self.dotted) and self.height > 1
 
 
 class Size(NamedTuple):
@@ -176,6 +183,8 @@ def _multiply_listed(
             k = terms[1 + term].astype("int64") if listed else term
             b_row = b.below(k, j).start
             b_k = [(b_row + v * lanes).load(lanes, mask) for v, mask in enumerate(masks)]
+            if listed and tile.packs:  # for when too few rows share B to repay packing it
+                (b_row + ROWS_AHEAD * b.row).prefetch()
             for row_sums, row in zip(sums, pointers, strict=True):
                 a_k = row[k * a.column]
                 for factor, total in zip(b_k, row_sums, strict=True):
@@ -186,15 +195,17 @@ def _multiply_listed(
 
 def _packed_panel(tile: Tile, b: Matrix, terms: Lanes, columns: Lanes, pays: Lanes) -> Matrix:
     """Where it `pays`, a copy of a tile's columns of B, whose rows follow each other."""
-    if AVX512 or tile.height == 1:
+    if not tile.packs:
         return b
     lanes, panel = vector_length(b.start.dtype), on_stack(DEPTH_BLOCK * tile.width, b.start.dtype)
-    pays &= columns.equals(tile.width)
-    with when(pays), loop(0, terms, rolled=True) as k:
-        row = b.below(k).start
-        for at in range(0, tile.width, lanes):
-            (panel + k * tile.width + at).store((row + at).load(lanes))
-        (row + (2 * tile.width - 1)).prefetch()  # for the next panel
+    pays &= columns <= tile.width
+    with when(pays):
+        for _, masks in _strips(tile, columns, lanes):
+            with loop(0, terms, rolled=True) as k:
+                row, copy = b.below(k).start, panel + k * tile.width
+                for v, mask in enumerate(masks):
+                    (copy + v * lanes).store((row + v * lanes).load(lanes, mask))
+                (row + (2 * tile.width - 1)).prefetch()  # for the next panel
     return Matrix(where(pays, panel, b.start), where(pays, word(tile.width), b.row))
 
 
@@ -202,7 +213,7 @@ def _packed_rows(
     tile: Tile, a: Matrix, size: Size, number: Lanes, fresh: Lanes, pays: Lanes
 ) -> Matrix:
     """The same for the rows of a block's tile of that `number`, if A is contiguous across them."""
-    if AVX512 or tile.height == 1 or not tile.across_rows:
+    if not (tile.packs and tile.across_rows):
         return a
     length = DEPTH_BLOCK * tile.height + 16  # with room to store a whole vector
     own = on_stack(TILES_PER_BLOCK * length, a.start.dtype) + number * length
@@ -240,6 +251,8 @@ def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> N
     full = lists + LIST_LENGTH * TILES_PER_BLOCK
     # A small B stays in cache anyway, and then C is best written a row at a time.
     small = least(depth, DEPTH_BLOCK) * n <= SMALL_B
+    if tile.packs:  # so it is for short sums, which are bound by the pass over C
+        small |= (depth <= SHORT_SUM) & (depth * n <= 4 * SMALL_B)
     blocks = (m - 1) // (tile.height * TILES_PER_BLOCK) + 1
     block = where(small, word(1), (m - 1) // (tile.height * blocks) + 1) * tile.height
     panel = where(small, n, tile.width)

@@ -54,7 +54,9 @@ def rewrite(
     _apply(lambda node: _listed(fuse(node, static, absorbed)), fgraph, static)
 
     order = fgraph.toposort()
-    fallible = {n for n in order if not is_worked_out(n, static) and RULES[type(n.op)].may_fail}
+    fallible = {
+        n for n in order if not is_worked_out(n, static) and RULES[type(n.op)].may_fail(n, static)
+    }
     destinations = _destinations(fgraph.outputs, updates)
     writers = {
         value.owner

@@ -263,7 +263,12 @@ def _is_native(node: theano.Apply, static: set[Tensor]) -> bool:
     return not node.op.as_while and has_native_step(node, static)
 
 
-@emits(Scan, applies=_is_native, may_fail=True)
+def _may_fail(node: theano.Apply, static: set[Tensor]) -> bool:
+    step = _step(node.op, [variable in static for variable in node.op.outer_non_seqs(node)])
+    return not step or bool(step.fallible)
+
+
+@emits(Scan, applies=_is_native, may_fail=_may_fail)
 def _scan(
     plan: CallPlan, node: theano.Apply, count: Any, *operands: np.ndarray
 ) -> list[np.ndarray]:
