@@ -26,7 +26,7 @@ def cosine(rate: float, epochs: int) -> Schedule:
 
 
 def cooled(rate: float | Schedule, epochs: int, more: int) -> Schedule:
-    """`rate` for `epochs`, and then for `more`, from 0.3 of it down to 0.003.
+    """`rate` for `epochs`, and then for `more`, from 0.3 of it down to 0.0001.
 
     At a constant rate an RBM's weights keep swinging, and wherever they stop favours one mode.
     """
@@ -38,7 +38,7 @@ def cooled(rate: float | Schedule, epochs: int, more: int) -> Schedule:
     def schedule(epoch: int) -> float:
         full = rate(min(epoch, epochs)) if callable(rate) else rate
         progress = (epoch - epochs - 1) / max(1, more - 1)
-        return full if epoch <= epochs else full * 0.3 * 0.01**progress
+        return full if epoch <= epochs else full * 0.3 * (0.0001 / 0.3) ** progress
 
     return schedule
 

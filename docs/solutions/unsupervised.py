@@ -65,7 +65,7 @@ def exercise_5():
     dlt.train(objective, mnist.train, learning_rate=0.003, epochs=4, **adam)
     with_cooling, without = (
         np.bincount(judge.predict(samples), minlength=10)
-        for samples in (invented, hot.sample(200, steps=1000)[0])
+        for samples in (invented, hot.sample(start, steps=2000)[0])
     )
     print(f"chains for each digit: {with_cooling} with cooling, {without} without")
     assert without.std() > 1.5 * with_cooling.std()

@@ -55,7 +55,7 @@ def test_an_interrupted_run_resumes_exactly(cli, tunes, monkeypatch):
 def test_an_rbm_cools_unless_told_its_epochs_and_draws_samples(cli, few_digits):
     command = "train", "rbm", "--data", few_digits, "--hidden", 16, "--gibbs-steps", 2, "--no-plots"
     rates = [record["learning_rate"] for record in cli(*command, "--json").json["history"]]
-    assert rates == pytest.approx([0.1] * 15 + list(np.geomspace(0.03, 0.0003, 5)))
+    assert rates == pytest.approx([0.1] * 15 + list(np.geomspace(0.03, 0.00001, 5)))
     assert "in epoch 15, before the cooling" in cli(*command, "--resume").out
     assert cli(*command, "--epochs", 2, "--json").json["epochs_run"] == 2
     assert cli("sample", "runs/rbm-1", "--gibbs-steps", 10, "--out", "new.png").status == 0

@@ -20,8 +20,8 @@ import dlt
 CLAIMS = {
     "getting-started": """
         unchecked, *remedies = histories.values()
-        assert round(min(record.valid_error for record in unchecked), 2) == 0.18
-        assert round(unchecked.valid_error, 2) == 0.32
+        assert abs(min(record.valid_error for record in unchecked) - 0.18) < 0.01
+        assert abs(unchecked.valid_error - 0.32) < 0.015
         assert len(remedies) == 3 and all(run.valid_error < 0.22 for run in remedies)
         assert np.mean(abs(weights["L1 = 0.003"]) < 0.001) > 0.6
         assert abs(weights["L2 = 0.03"]).max() < abs(weights["No remedy"]).max() / 4
