@@ -179,7 +179,7 @@ def _emit(
     winners, gradient = (_channels_last(plan, array) for array in rest)
     if winners.shape != gradient.shape or gradient.dtype != dtype:
         raise Unsupported
-    sparse_tile = tile_for(1, patch, dtype)
+    sparse_tile = tile_for(1, patch, dtype, widest=SHORT_PATCH)
     if op.computes == "image gradient":
         matrix = plan.empty((n_filters, patch), dtype)
         copy(plan, filters, filter_view(matrix))

@@ -138,11 +138,13 @@ def fold(node: theano.Apply) -> Tensor | None:
     return addend[0]
 
 
-def tile_for(m: int, n: int, dtype: Any, across_rows: bool = False, tallest: int = 10) -> Tile:
+def tile_for(
+    m: int, n: int, dtype: Any, across_rows: bool = False, tallest: int = 10, widest: int = 256
+) -> Tile:
     """The sums to hold in registers, for a result of shape (m, n)."""
     lanes = vector_length(dtype)
-    widest = REGISTERS // (2 if m == 1 else 8)
-    vectors = min(widest, 1 << (math.ceil(n / lanes) - 1).bit_length())
+    most = min(widest // lanes, REGISTERS // (2 if m == 1 else 8))
+    vectors = min(most, 1 << (math.ceil(n / lanes) - 1).bit_length())
     # Going across rows, LLVM's scheduler loads a column of A at once, and needs registers for it.
     tallest = min(tallest, (5 if across_rows and AVX512 else 6) * REGISTERS // 8 // vectors)
     # A little shorter, if that wastes fewer rows.
@@ -254,6 +256,17 @@ def matrix(array: np.ndarray) -> Matrix:
     return Matrix(array, strides(array)[-2], strides(array)[-1])
 
 
+def _cut_result(tile: Tile, size: Size, tasks: int) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The cuts of its rows and of its columns. Only the last task may end on the tile's edge."""
+    m, n, depth = size
+    few_rows = m < min(n, 2 * FEWEST_PACKED if tile.packs and depth * n > LARGE_B else 64)
+    if tile.packs:
+        turns = (n if few_rows else m) // (FEWEST_PACKED * thread_count())
+        tasks = min(tasks, thread_count() * max(1, turns))
+    unit = SHARE_UNIT if tile.dotted else max(tile.width, 128 if m < 64 else 1)
+    return cut(m, 1 if few_rows else tasks, tile.height), cut(n, tasks if few_rows else 1, unit)
+
+
 def _multiply(
     plan: CallPlan,
     alpha: np.ndarray,
@@ -269,11 +282,8 @@ def _multiply(
     (m, depth), n, count = a.shape[-2:], b.shape[-1], math.prod(a.shape[:-2])
     if dotted := c.shape[-2] == m and _is_dotted(a, b):
         a = with_contiguous_rows(plan, a)
-        tile = (
-            Tile(1, 8, dotted=True)
-            if m == 1
-            else Tile(5 if AVX512 else 3 if m > 4 else 2, 4, dotted=True)
-        )
+        height = 1 if m == 1 else 5 if AVX512 else 3 if m > 4 else 2
+        tile = Tile(height, 8 if m == 1 else 4, dotted=True)
     else:
         if _crowds_the_cache(a, b) or not is_contiguous(b, -1):
             b = _shared_copy(plan, b)
@@ -283,14 +293,7 @@ def _multiply(
     terms, parts = cut(depth, c.shape[-2] // m, SHARE_UNIT)
     share, stacks = cut(count, plan.task_count(cycles))
     tasks = plan.task_count(cycles) // parts // stacks
-    few_rows = m < min(n, 2 * FEWEST_PACKED if tile.packs and depth * n > LARGE_B else 64)
-    if tile.packs:
-        longest = n if few_rows else m
-        tasks = min(tasks, thread_count() * max(1, longest // (FEWEST_PACKED * thread_count())))
-    rows, down = cut(m, 1 if few_rows else tasks, tile.height)
-    columns, across = cut(
-        n, tasks if few_rows else 1, SHARE_UNIT if dotted else 128 if m < 64 else tile.width
-    )
+    (rows, down), (columns, across) = _cut_result(tile, Size(m, n, depth), tasks)
     z, decay = addend or (c, alpha)
     # Short sums are bound by the pass over C, which may as well be part of a chain.
     by_row = None

@@ -102,7 +102,7 @@ def _emit(
     if not (state.flags.c_contiguous and plan.may_overwrite(state, [])):
         state = copy(plan, state)
     out, streams = plan.empty(shape.tolist(), numbers.dtype, padded=False), min(size, len(state))
-    cycles = 16 * size / vector_length("int32")
+    cycles = 8 * size / vector_length("int32")
     share, tasks = cut(streams, plan.task_count(cycles), 32)
     plan.call(
         (_uniform_kernel,),

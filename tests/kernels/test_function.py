@@ -133,3 +133,20 @@ def test_results_do_not_depend_on_the_number_of_threads():
 def test_processors_without_avx512_run_the_same_code():
     cost, _ = train_with(DLT_CPU_NAME="haswell", DLT_CPU_FEATURES="+avx2,+fma")
     assert cost == pytest.approx(train_with()[0], rel=1e-5)
+
+
+OTHER_TILES = """
+import dlt.kernels.llvm
+dlt.kernels.llvm.AVX512 ^= True  # LLVM splits the vectors that this processor lacks
+import numpy as np, theano, theano.tensor as T
+a, b, rng = T.fmatrix(), T.fmatrix(), np.random.default_rng(0)
+product = theano.function([a, b], T.dot(a, b))
+for m, k, n in [(1, 300, 700), (13, 1100, 300), (70, 30, 131)]:
+    x, y = (rng.integers(-1, 2, shape).astype("float32") for shape in [(m, k), (k, n)])
+    np.testing.assert_equal(product(x, y), x @ y)
+"""
+
+
+def test_products_are_right_in_the_tiles_of_the_other_kind_of_processor(python, tmp_path):
+    run = python("-c", OTHER_TILES, flags=f"base_compiledir={tmp_path}")
+    assert run.status == 0, run.err
