@@ -151,7 +151,7 @@ def tile_for(
     heights = [tallest, tallest - 1, *[4] * (m <= 16 and tallest == 6)]
     height = 1 if m == 1 else min(heights, key=lambda h: math.ceil(m / h) * (h + 0.5))
     width = vectors * lanes
-    return Tile(height, width, across_rows, edge=math.ceil(n % width / lanes))
+    return Tile(height, width, across_rows, edge=math.ceil(n % width / lanes), only_edge=n < width)
 
 
 @emits(Product)

@@ -55,6 +55,7 @@ class Tile(NamedTuple):
     across_rows: bool = False  # A is contiguous down its columns, not along its rows
     dotted: bool = False  # and so is B
     edge: int = 0  # vectors for the columns that are left after the whole tiles
+    only_edge: bool = False  # there are no whole tiles, and so no code for them
 
     @property
     def packs(self) -> bool:
@@ -161,8 +162,9 @@ def _list_terms(tile: Tile, terms: Pointer, a: Matrix, rows: Lanes, depth: Lanes
 def _strips(tile: Tile, columns: Lanes, lanes: int) -> Iterator[tuple[Lanes, list[Any]]]:
     """Cover `columns` with whole tiles and the edge. Yields the start and each vector's mask."""
     whole = columns // tile.width * tile.width if tile.edge else columns
-    with loop(0, whole, tile.width) as j:
-        yield j, [None] * (tile.width // lanes)
+    if not tile.only_edge:
+        with loop(0, whole, tile.width) as j:
+            yield j, [None] * (tile.width // lanes)
     if tile.edge:
         with when(whole < columns):
             last = FirstLanes(columns - whole - (tile.edge - 1) * lanes, lanes)
@@ -213,7 +215,7 @@ def _packed_rows(
     tile: Tile, a: Matrix, size: Size, number: Lanes, fresh: Lanes, pays: Lanes
 ) -> Matrix:
     """The same for the rows of a block's tile of that `number`, if A is contiguous across them."""
-    if not (tile.packs and tile.across_rows):
+    if not (tile.packs and tile.across_rows) or tile.only_edge:
         return a
     length = DEPTH_BLOCK * tile.height + 16  # with room to store a whole vector
     own = on_stack(TILES_PER_BLOCK * length, a.start.dtype) + number * length
