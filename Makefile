@@ -1,7 +1,7 @@
 # Every target sets up what it needs in a private environment, $(VENV).
 #
 #   make train       logistic regression on MNIST; or make train CHAPTER=mlp ARGS="--epochs 3"
-#   make test        the tests
+#   make test        the tests; with ARGS="-m slow", the two that take a minute each
 #   make test-course the notebooks, run whole, and the solutions to their exercises
 #   make notebook    Jupyter, on the notebooks in docs/
 #   make lint        ruff and mypy

@@ -90,6 +90,7 @@ def test_unsupervised_curves(cli, name, epochs, tolerance):
     assert result["valid_error"] is result["test_error"] is result["best_epoch"] is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sda", "dbn"])
 def test_stacks(cli, name):
     result, reference = run(cli, name, "--epochs", 1)
