@@ -35,7 +35,7 @@ def cropped(
         if flip:
             matrix *= rng.choice([-1, 1], 2)
         offset = middle + rng.integers(sides - crop + 1) - matrix @ middle
-        places = np.einsum("ij,jhw->ihw", matrix, np.indices(crop)) + offset[:, None, None]
+        places = np.einsum("ij,jhw->ihw", matrix, np.indices(crop.tolist())) + offset[:, None, None]
         if warp:
             down, across = map(_spline_basis, crop)
             places += down @ rng.normal(0, warp, (2, MESH + 3, MESH + 3)) @ across.T
