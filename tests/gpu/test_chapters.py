@@ -13,7 +13,8 @@ def test_training_matches_the_cpu(name, chunked, on_the_cpu, steps):
     _, results = chapters.run(name, chunk_rows=14 * chapters.BATCH if chunked else None)
     expected = on_the_cpu(name)
     np.testing.assert_allclose(results["costs"], expected["costs"], rtol=2e-5)
-    np.testing.assert_allclose(results["errors"], expected["errors"], rtol=2e-5)  # under one row
+    rounding = 2e-5 if name == "rnnrbm" else 1e-9  # it validates on a cost, and not on a count
+    np.testing.assert_allclose(results["errors"], expected["errors"], rtol=rounding)
     np.testing.assert_allclose(results["parameters"], expected["parameters"], atol=2e-5)
     assert steps and [step.obstacle for step in steps] == [None] * len(steps)
 

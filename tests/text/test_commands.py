@@ -66,8 +66,8 @@ def test_an_interrupted_run_resumes_exactly(runs, cli, monkeypatch, chapter):
     history = cli(*run.command, "--out", "again", "--no-plots", "--resume", "--json").json[
         "history"
     ]
-    expected = pd.read_csv(run.out / "history.csv")
-    assert [record["cost"] for record in history] == pytest.approx(expected["cost"].tolist(), 1e-12)
+    expected = pd.read_csv(run.out / "history.csv", converters={"cost": float})
+    assert [record["cost"] for record in history] == expected["cost"].tolist()
 
 
 def test_one_text_has_one_answer_however_it_is_given(runs, cli, tmp_path):
