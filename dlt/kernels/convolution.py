@@ -15,9 +15,10 @@ from dlt.kernels.convolution_kernel import LONGEST_RUN, Offsets, gathered_produc
 from dlt.kernels.formula import add_to, copy, fill, sum_rows, with_contiguous_rows
 from dlt.kernels.indexing import joined
 from dlt.kernels.plan import CallPlan, Emitter, Unsupported, cut, emits, strides
-from dlt.kernels.product import matrix
-from dlt.kernels.product_kernels import Cuts, Size, Tile
-from dlt.kernels.simd import REGISTERS, vector_length
+from dlt.kernels.processor import CPU
+from dlt.kernels.product_plan import matrix
+from dlt.kernels.simd import vector_length
+from dlt.kernels.tiles import Cuts, Size, Tile
 from dlt.kernels.views import reshaped
 
 import theano
@@ -83,9 +84,9 @@ def _multiply(
     """Fill the rows of `out`. If it has several times `m`, each `m` get a part of the sums."""
     (depth, n), lanes = b.shape, vector_length(b.dtype)
     needed = math.ceil(n / lanes)
-    widths = range(min(needed, REGISTERS // 8), 0, -1)
+    widths = range(min(needed, CPU.registers // 8), 0, -1)
     vectors = min(widths, key=lambda width: math.ceil(needed / width) * (width + 1))
-    tile = Tile(min(TALLEST, 3 * REGISTERS // 4 // vectors), vectors * lanes)
+    tile = Tile(min(TALLEST, 3 * CPU.registers // 4 // vectors), vectors * lanes)
     cycles = m * (depth / 2 + 2) * needed
     terms, parts = cut(depth, out.size // (m * n))
     share, down = cut(m, plan.task_count(cycles) // parts, tile.height)

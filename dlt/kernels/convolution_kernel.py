@@ -6,7 +6,7 @@ of a filter for columns, AB is a convolution. The other way round, it is the fil
 
 from typing import Any, NamedTuple
 
-from dlt.kernels.product_kernels import TILES_PER_BLOCK, Cuts, Matrix, Size, Tile
+from dlt.kernels.product_kernels import TILES_PER_BLOCK
 from dlt.kernels.simd import (
     FirstLanes,
     Lanes,
@@ -18,6 +18,7 @@ from dlt.kernels.simd import (
     vector_length,
     when,
 )
+from dlt.kernels.tiles import Cuts, Matrix, Size, Tile
 
 PANEL_BYTES = 24 * 1024  # of B, which stay in the first-level cache
 LONGEST_RUN = 512  # offsets that are read from one place on

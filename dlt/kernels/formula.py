@@ -9,7 +9,6 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels import maths
 from dlt.kernels.formula_kernel import REDUCTIONS, Loops, Reduction, Step, Walk, formula_kernel
-from dlt.kernels.llvm import AVX512
 from dlt.kernels.plan import (
     CallPlan,
     RowByRow,
@@ -22,6 +21,7 @@ from dlt.kernels.plan import (
     same_view,
     strides,
 )
+from dlt.kernels.processor import CPU
 from dlt.kernels.simd import vector_length
 
 import theano
@@ -358,8 +358,7 @@ def apply_steps(
 
 def _interleaved(vectors: float, reduces: bool, is_slow: bool) -> int:
     """How many of a row's `vectors` to take at once, so that steps need not wait for each other."""
-
-    most = 4 if reduces else 2 if is_slow and not AVX512 else 1
+    most = 4 if reduces else CPU.slow_vectors if is_slow else 1
     return next(n for n in (most, min(most, 2), 1) if vectors >= 2 * n or vectors == n or n == 1)
 
 

@@ -17,7 +17,6 @@ from dlt.kernels.plan import (
     finite_flag,
     strides,
 )
-from dlt.kernels.product_kernels import Matrix
 from dlt.kernels.simd import (
     FirstLanes,
     Lanes,
@@ -30,6 +29,7 @@ from dlt.kernels.simd import (
     vector_length,
     where,
 )
+from dlt.kernels.tiles import Matrix
 from dlt.kernels.views import sliced, spread
 
 import theano

@@ -1,27 +1,14 @@
-"""From LLVM's intermediate code to a function that this processor runs, through llvmlite.
-
-DLT_CPU_NAME and DLT_CPU_FEATURES, in LLVM's terms, aim the code at a lesser processor.
-"""
+"""From LLVM's intermediate code to a function that this processor runs, through llvmlite."""
 
 import functools
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from llvmlite import binding, ir
 
+from dlt.kernels.processor import CPU, FEATURES, NAME
 
-def _host_features() -> str:
-    try:
-        return str(binding.get_host_cpu_features().flatten())
-    except RuntimeError:  # some systems do not tell, and the processor's name stands for them
-        return ""
-
-
-CPU_NAME = os.environ.get("DLT_CPU_NAME", binding.get_host_cpu_name())
-CPU_FEATURES = os.environ.get("DLT_CPU_FEATURES", _host_features())
-AVX512 = "+avx512f" in CPU_FEATURES
-TARGET = binding.llvm_version_info, binding.get_process_triple(), CPU_NAME, CPU_FEATURES
+TARGET = binding.llvm_version_info, binding.get_process_triple(), NAME, FEATURES, CPU
 
 
 def object_code(module: ir.Module) -> bytes:
@@ -35,14 +22,13 @@ def object_code(module: ir.Module) -> bytes:
     options.loop_vectorization = options.slp_vectorization = False
     passes = binding.create_pass_builder(machine, options)
     passes.getModulePassManager().run(parsed, passes)
-    with _in_traced_order():
+    with _scheduler_as_tuned():
         return bytes(machine.emit_object(parsed))
 
 
 @contextmanager
-def _in_traced_order() -> Iterator[None]:
-    """LLVM's scheduler starts all of a tile's loads first, for which 16 registers are too few."""
-    binding.set_option("", f"-enable-misched={AVX512}")
+def _scheduler_as_tuned() -> Iterator[None]:
+    binding.set_option("", f"-enable-misched={CPU.schedules}")
     try:
         yield
     finally:
@@ -62,7 +48,7 @@ def _machine() -> binding.TargetMachine:
     binding.initialize_native_asmprinter()
     target = binding.Target.from_triple(binding.get_process_triple())
     relocation = "static" if target.name.startswith("x86") else "default"
-    return target.create_target_machine(CPU_NAME, CPU_FEATURES, 3, relocation, jit=True)
+    return target.create_target_machine(NAME, FEATURES, 3, relocation, jit=True)
 
 
 @functools.cache

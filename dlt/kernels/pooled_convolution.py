@@ -13,9 +13,9 @@ from dlt.engine.device import Tensor
 from dlt.kernels import pooled_convolution_kernel as kernels
 from dlt.kernels.formula import all_finite, copy, packed, stretched, sum_rows
 from dlt.kernels.plan import WORTH_SHARING, CallPlan, Unsupported, emits
-from dlt.kernels.product import matrix as as_matrix
-from dlt.kernels.product import tile_for
-from dlt.kernels.product_kernels import Tile
+from dlt.kernels.product_plan import matrix as as_matrix
+from dlt.kernels.product_plan import tile_for
+from dlt.kernels.tiles import Tile
 
 import theano
 import theano.tensor as T
@@ -151,7 +151,11 @@ def _emit(
         row, across_rows = width * channels, step >= kernels.FILTER_GRADIENT
         finite = (all_finite(plan, images if across_rows else filters),)
         plan.call(
-            (kernels.pooled_convolution_kernel, form, tile._replace(across_rows=across_rows)),
+            (
+                kernels.pooled_convolution_kernel,
+                form,
+                tile._replace(across_rows=across_rows, skips=True),
+            ),
             tasks,
             cycles,
             tasks_in_all=tasks,

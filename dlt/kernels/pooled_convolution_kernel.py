@@ -6,7 +6,7 @@ import operator
 from typing import Any, NamedTuple
 
 from dlt.kernels import maths
-from dlt.kernels.product_kernels import Matrix, Size, Tile, plainly, tiled_product
+from dlt.kernels.product_kernels import tiled_product
 from dlt.kernels.simd import (
     Lanes,
     Pointer,
@@ -17,6 +17,7 @@ from dlt.kernels.simd import (
     vector_length,
     where,
 )
+from dlt.kernels.tiles import Matrix, Size, Tile, plainly
 
 POOLED_MAPS, IMAGE_GRADIENT, FILTER_GRADIENT, TRANSPOSED_FILTER_GRADIENT = range(4)
 

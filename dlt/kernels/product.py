@@ -1,6 +1,5 @@
 """Matrix products, with the sums and scalings around them folded in."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import filterfalse
@@ -9,43 +8,15 @@ from typing import Any
 import numpy as np
 
 from dlt.engine.device import Tensor
-from dlt.kernels.cores import thread_count
 from dlt.kernels.formula import apply_steps, copy, stretched, with_contiguous_rows
 from dlt.kernels.formula_kernel import Step
-from dlt.kernels.llvm import AVX512
-from dlt.kernels.plan import (
-    WORTH_SHARING,
-    CallPlan,
-    RowByRow,
-    Unsupported,
-    buffer_of,
-    cut,
-    emits,
-    finite_flag,
-    identity,
-    is_contiguous,
-    strides,
-)
-from dlt.kernels.product_kernels import (
-    LONG_SUM,
-    SHORT_SUM,
-    Cuts,
-    Matrix,
-    Size,
-    Stack,
-    Target,
-    Tile,
-    product_kernel,
-)
-from dlt.kernels.simd import REGISTERS, vector_length
+from dlt.kernels.plan import WORTH_SHARING, CallPlan, Unsupported, buffer_of, emits, is_contiguous
+from dlt.kernels.product_plan import is_dotted, multiply
+from dlt.kernels.simd import vector_length
 
 import theano
 import theano.tensor as T
 from theano import scalar
-
-FEWEST_PACKED = 120  # rows or columns that repay a task for packing all of the other operand
-LARGE_B = 2**17  # numbers; no thread can keep more in its own cache
-SHARE_UNIT = 12  # fits the tiles of all the products that a weight matrix takes part in
 
 Term = tuple[Tensor, tuple[Tensor, ...]]  # a tensor, and the scalars that multiply it
 
@@ -138,22 +109,6 @@ def fold(node: theano.Apply) -> Tensor | None:
     return addend[0]
 
 
-def tile_for(
-    m: int, n: int, dtype: Any, across_rows: bool = False, tallest: int = 10, widest: int = 256
-) -> Tile:
-    """The sums to hold in registers, for a result of shape (m, n)."""
-    lanes = vector_length(dtype)
-    most = min(widest // lanes, REGISTERS // (2 if m == 1 else 8))
-    vectors = min(most, 1 << (math.ceil(n / lanes) - 1).bit_length())
-    # Going across rows, LLVM's scheduler loads a column of A at once, and needs registers for it.
-    tallest = min(tallest, (5 if across_rows and AVX512 else 6) * REGISTERS // 8 // vectors)
-    # A little shorter, if that wastes fewer rows.
-    heights = [tallest, tallest - 1, *[4] * (m <= 16 and tallest == 6)]
-    height = 1 if m == 1 else min(heights, key=lambda h: math.ceil(m / h) * (h + 0.5))
-    width = vectors * lanes
-    return Tile(height, width, across_rows, edge=math.ceil(n % width / lanes), only_edge=n < width)
-
-
 @emits(Product)
 def _emit(
     plan: CallPlan,
@@ -175,14 +130,14 @@ def _emit(
     a, c, *z = np.atleast_2d(a, out, *z)
     a, b = (x if is_contiguous(x, 0) or is_contiguous(x, 1) else copy(plan, x) for x in (a, b))
     if plan.alone or not _is_halved(a, b):
-        _multiply(plan, alpha, a, b, c, *(with_contiguous_rows(plan, x) for x in z), *addend[1:])
+        multiply(plan, alpha, a, b, c, *(with_contiguous_rows(plan, x) for x in z), *addend[1:])
         return [out]
 
     if -b.shape[1] % vector_length(a.dtype) > b.shape[1] / 3 and not is_contiguous(a, 1):
         # A narrow result would leave lanes idle, and adding the halves turns it back for free.
         a, b, c, z = b.T, a.T, c.T, [x.T for x in z]
     halves = plan.empty((2 * len(c), c.shape[1]), c.dtype)
-    _multiply(plan, alpha, a, b, halves)
+    multiply(plan, alpha, a, b, halves)
     inputs, operations = [*np.split(halves, 2), *z], [("Add", (0, 1))]
     if addend and (buffer_of(addend[1]) or addend[1]):  # a decay that may not be zero
         inputs.append(np.broadcast_to(addend[1], c.shape))
@@ -193,27 +148,6 @@ def _emit(
     return [out]
 
 
-def _is_dotted(a: np.ndarray, b: np.ndarray) -> bool:
-    """Transposing B pays once many rows share the cost, or if dot products would be short."""
-    depth, n = b.shape[-2:]
-    few_rows = a.shape[-2] < min(256, max(depth // 2, 65))
-    return is_contiguous(b, -2) and depth >= 64 and (few_rows or n == 1)
-
-
-def _crowds_the_cache(a: np.ndarray, b: np.ndarray) -> bool:
-    """Whether B's rows fall into so few of the cache's sets that a padded copy pays."""
-    return (
-        b.ndim == 2 and b.strides[0] % 1024 == 0 and len(b) * b.strides[0] > 2**19 and len(a) > 48
-    )
-
-
-def _shared_copy(plan: CallPlan, b: np.ndarray) -> np.ndarray:
-    """A Gibbs chain, for one, multiplies by the same transpose again and again."""
-    if (key := identity(b)) not in plan.memo:
-        plan.memo[key] = copy(plan, b)
-    return plan.memo[key]
-
-
 def _is_halved(a: np.ndarray, b: np.ndarray) -> bool:
     """Whether to cut the sums in two, so that each thread keeps to its half of a large operand.
 
@@ -221,7 +155,7 @@ def _is_halved(a: np.ndarray, b: np.ndarray) -> bool:
     """
     (m, depth), n = a.shape, b.shape[1]
     small_result = depth >= max(64, 8 * min(m, n)) and m * n * depth >= 16 * WORTH_SHARING
-    return small_result and (n > m or not is_contiguous(a, 1)) and not _is_dotted(a, b)
+    return small_result and (n > m or not is_contiguous(a, 1)) and not is_dotted(a, b)
 
 
 def _is_batched_float(node: theano.Apply, static: set[Any]) -> bool:
@@ -241,76 +175,5 @@ def _batched(plan: CallPlan, node: theano.Apply, a: np.ndarray, b: np.ndarray) -
     a = a if a.ndim == 3 else a[:, None]
     a, b = (x if is_contiguous(x, 1) or is_contiguous(x, 2) else copy(plan, x) for x in (a, b))
     c = out[(slice(None), *[None] * (3 - out.ndim))]
-    _multiply(plan, np.ones((), a.dtype), a, b, c)
+    multiply(plan, np.ones((), a.dtype), a, b, c)
     return [out]
-
-
-def product_of(plan: CallPlan, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """AB for two matrices, in C order without padding."""
-    out = plan.empty((len(a), b.shape[1]), a.dtype, padded=False)
-    _multiply(plan, np.ones((), a.dtype), a, b, out)
-    return out
-
-
-def matrix(array: np.ndarray) -> Matrix:
-    return Matrix(array, strides(array)[-2], strides(array)[-1])
-
-
-def _cut_result(tile: Tile, size: Size, tasks: int) -> tuple[tuple[int, int], tuple[int, int]]:
-    """The cuts of its rows and of its columns. Only the last task may end on the tile's edge."""
-    m, n, depth = size
-    few_rows = m < min(n, 2 * FEWEST_PACKED if tile.packs and depth * n > LARGE_B else 64)
-    if tile.packs:
-        turns = (n if few_rows else m) // (FEWEST_PACKED * thread_count())
-        tasks = min(tasks, thread_count() * max(1, turns))
-    unit = SHARE_UNIT if tile.dotted else max(tile.width, 128 if m < 64 else 1)
-    return cut(m, 1 if few_rows else tasks, tile.height), cut(n, tasks if few_rows else 1, unit)
-
-
-def _multiply(
-    plan: CallPlan,
-    alpha: np.ndarray,
-    a: np.ndarray,
-    b: np.ndarray,
-    c: np.ndarray,
-    *addend: np.ndarray,
-) -> None:
-    """Add the call, for matrices or stacks of them.
-
-    If `c` has twice the rows of `a`, each half of it gets half of the sums.
-    """
-    (m, depth), n, count = a.shape[-2:], b.shape[-1], math.prod(a.shape[:-2])
-    if dotted := c.shape[-2] == m and _is_dotted(a, b):
-        a = with_contiguous_rows(plan, a)
-        height = 1 if m == 1 else 5 if AVX512 else 3 if m > 4 else 2
-        tile = Tile(height, 8 if m == 1 else 4, dotted=True)
-    else:
-        if _crowds_the_cache(a, b) or not is_contiguous(b, -1):
-            b = _shared_copy(plan, b)
-        tile = tile_for(m, n, a.dtype, across_rows=not is_contiguous(a, -1))
-
-    cycles = count * (m * depth / 2 + m + depth) * math.ceil(n / vector_length(a.dtype))
-    terms, parts = cut(depth, c.shape[-2] // m, SHARE_UNIT)
-    share, stacks = cut(count, plan.task_count(cycles))
-    tasks = plan.task_count(cycles) // parts // stacks
-    (rows, down), (columns, across) = _cut_result(tile, Size(m, n, depth), tasks)
-    z, decay = addend or (c, alpha)
-    # Short sums are bound by the pass over C, which may as well be part of a chain.
-    by_row = None
-    if depth <= SHORT_SUM and c.ndim == 2 and parts == across == 1 and down > 1 and not dotted:
-        passes = [(x, max(x.strides[0], 0)) for x in (c, z)]
-        by_row = RowByRow(m, [*passes, *((x, 0) for x in (a, b, alpha, decay))], tile.height)
-    plan.call(
-        (product_kernel, tile, dotted and depth > 2 * LONG_SUM),
-        stacks * parts * down * across,
-        cycles,
-        by_row,
-        cuts=Cuts(Size(rows, columns, terms), m if by_row else down, across, parts),
-        size=Size(m, n, depth),
-        a=matrix(a),
-        b=matrix(b)._replace(finite=() if dotted else finite_flag(b)),
-        to=Target(
-            matrix(c)._replace(finite=finite_flag(c)), alpha, int(bool(addend)), matrix(z), decay
-        ),
-        stack=Stack(count, share, *(strides(x)[0] for x in (a, b, c))),
-    )

@@ -1,142 +1,43 @@
 """Kernels for C = Z + (alpha · AB + decay · Z), a tile of C at a time.
 
-BLAS repacks B on every call, which for a minibatch costs as much as the arithmetic, and it
-multiplies by zeros. These kernels read B where it lies, and skip the zeros of A, provided that
-B is finite: 0 × ∞ is NaN.
+BLAS repacks B on every call, which for a minibatch costs as much as the arithmetic. These kernels
+read B where it lies, unless many tiles share it.
 """
 
 import functools
-import itertools
 import operator
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
-from dlt.kernels.llvm import AVX512
+from dlt.kernels.processor import CPU
+from dlt.kernels.shuffles import sum_each, true_lanes
 from dlt.kernels.simd import (
     FirstLanes,
     Lanes,
     Pointer,
     Register,
-    clear_unless_finite,
     constant,
     copy_run,
     each_vector,
-    is_finite,
     least,
     loop,
     on_stack,
-    sum_each,
-    true_lanes,
     vector_length,
     when,
     where,
     word,
 )
+from dlt.kernels.tiles import Matrix, Operands, Size, Target, Tile, has_only_finite, store_tile
 
-# Terms of each sum taken in one pass, so that a panel of B stays in cache. Processors with AVX-512
-# can feed on their second level. The others need the panel packed, in their first.
-DEPTH_BLOCK = 1024 if AVX512 else 256
+DEPTH_BLOCK = CPU.depth_block
 WORTH_PACKING = 6  # tiles that share a panel of B, or panels that share a tile's part of A
 LONG_SUM = 4096  # terms after which float32 sums move on to float64, so that they do not drift
 TILES_PER_BLOCK = 32  # tiles that share each panel of B while it is there
 LIST_LENGTH = DEPTH_BLOCK + 32  # a count, the indices, and room to store a whole vector
 ROWS_AHEAD = 8
 SHORT_SUM = 64  # terms
-SMALL_OPERAND = 2**15  # numbers
 SMALL_B = 12_000  # numbers; most of these stay in the first-level cache
 DENSE_STREAK = 15  # tiles to take as free of zeros after meeting one that is
-
-
-class Tile(NamedTuple):
-    """The sums that are held in registers, and how the operands lie in memory."""
-
-    height: int
-    width: int
-    across_rows: bool = False  # A is contiguous down its columns, not along its rows
-    dotted: bool = False  # and so is B
-    edge: int = 0  # vectors for the columns that are left after the whole tiles
-    only_edge: bool = False  # there are no whole tiles, and so no code for them
-
-    @property
-    def packs(self) -> bool:
-        """Whether operands that many tiles share are copied next to each other first."""
-        return not (AVX512 or self.dotted) and self.height > 1
-
-
-class Size(NamedTuple):
-    """C has `m` rows and `n` columns, and each of its sums has `depth` terms."""
-
-    m: Any
-    n: Any
-    depth: Any
-
-
-class Matrix(NamedTuple):
-    start: Any
-    row: Any  # strides
-    column: Any = 1
-    finite: tuple[Any, ...] = ()  # see `plan.finite_flag`
-
-    def with_rows(self) -> "Matrix":
-        """Its rows are contiguous, and a stride that is known to be one costs nothing."""
-        return self._replace(column=1)
-
-    def below(self, rows: Any, columns: Any = 0) -> "Matrix":
-        """The part that begins at that row and column."""
-        return self._replace(start=self.start + rows * self.row + columns * self.column)
-
-    def rows(self, count: Lanes, most: int) -> list[Pointer]:
-        """A tile at the edge repeats its last row, so that all tiles run the same code."""
-        return [self.start + least(count - 1, row) * self.row for row in range(most)]
-
-    def transposed(self) -> "Matrix":
-        return self._replace(row=self.column, column=self.row)
-
-
-class Target(NamedTuple):
-    """C, and what goes into it beside AB. `has_z` is 0 or 1."""
-
-    c: Matrix
-    alpha: Any
-    has_z: Any
-    z: Matrix
-    decay: Any
-
-    def below(self, rows: Any, columns: Any) -> "Target":
-        return self._replace(c=self.c.below(rows, columns), z=self.z.below(rows, columns))
-
-
-def plainly(c: Matrix, accumulate: Lanes | int = 0) -> Target:
-    """C = AB, or C += AB."""
-    return Target(c, constant(1, c.start.dtype), word(accumulate), c, constant(0, c.start.dtype))
-
-
-def _store_tile(totals: list[list[Lanes]], rows: Lanes, mask: Any, to: Target) -> None:
-    """`totals` has the vectors of each row. `mask` is for a row's last."""
-    lanes, vectors = totals[0][0].width, len(totals[0])
-    places = [(v * lanes, mask if v == vectors - 1 else None) for v in range(vectors)]
-    results = [[Register(total) for total in row] for row in totals]
-
-    def update(new: Callable[[Lanes, Lanes], Lanes]) -> None:
-        for row, z_row in zip(results, to.z.rows(rows, len(totals)), strict=True):
-            for result, (at, mask) in zip(row, places, strict=True):
-                result.set(new(result.get(), (z_row + at).load(lanes, mask)))
-
-    # All loads come before any store, which the processor would suspect of overlapping them.
-    with when(to.has_z.equals(0)):
-        for result in itertools.chain(*results):
-            result.set(result.get() * to.alpha)
-    with when((to.has_z > 0) & to.decay.equals(0)):
-        update(lambda total, z: total.times_plus(to.alpha, z))
-    with when((to.has_z > 0) & to.decay.differs(0)):
-        # Added apart from Z, because 1 + decay would round most of a small decay away.
-        update(lambda total, z: z + z.times_plus(to.decay, total * to.alpha))
-    for i, row in enumerate(results):
-        with when(rows > i):
-            for result, (at, mask) in zip(row, places, strict=True):
-                to.c.below(i, at).start.store(result.get(), mask)
-    sums = (functools.reduce(operator.add, map(Register.get, row)) for row in results)
-    clear_unless_finite(to.c.finite, functools.reduce(operator.add, sums))
 
 
 def _list_terms(tile: Tile, terms: Pointer, a: Matrix, rows: Lanes, depth: Lanes) -> None:
@@ -172,7 +73,14 @@ def _strips(tile: Tile, columns: Lanes, lanes: int) -> Iterator[tuple[Lanes, lis
 
 
 def _multiply_listed(
-    tile: Tile, terms: Any, rows: Lanes, columns: Lanes, a: Matrix, b: Matrix, to: Target
+    tile: Tile,
+    terms: Any,
+    rows: Lanes,
+    columns: Lanes,
+    a: Matrix,
+    b: Matrix,
+    to: Target,
+    ahead: bool = True,
 ) -> None:
     """A tile's rows of C, from the `terms` that are listed, or from that many."""
     listed = isinstance(terms, Pointer)
@@ -185,14 +93,14 @@ def _multiply_listed(
             k = terms[1 + term].astype("int64") if listed else term
             b_row = b.below(k, j).start
             b_k = [(b_row + v * lanes).load(lanes, mask) for v, mask in enumerate(masks)]
-            if listed and tile.packs:  # for when too few rows share B to repay packing it
+            if ahead and tile.packs:  # for when too few rows share B to repay packing it
                 (b_row + ROWS_AHEAD * b.row).prefetch()
             for row_sums, row in zip(sums, pointers, strict=True):
                 a_k = row[k * a.column]
                 for factor, total in zip(b_k, row_sums, strict=True):
                     total.set(factor.times_plus(a_k, total.get()))
         totals = [[total.get() for total in row_sums] for row_sums in sums]
-        _store_tile(totals, rows, masks[-1], to.below(0, j))
+        store_tile(totals, rows, masks, to.below(0, j))
 
 
 def _packed_panel(tile: Tile, b: Matrix, terms: Lanes, columns: Lanes, pays: Lanes) -> Matrix:
@@ -229,16 +137,9 @@ def dense_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> N
     """The product, for small operands with no zeros to speak of."""
     with loop(0, size.n, tile.width) as j, loop(0, size.m, tile.height) as i:
         rows, columns = least(size.m - i, tile.height), least(size.n - j, tile.width)
-        _multiply_listed(tile, size.depth, rows, columns, a.below(i), b.below(0, j), to.below(i, j))
-
-
-def _is_finite(b: Matrix, rows: Lanes, columns: Lanes) -> Lanes:
-    width = 4 * vector_length(b.start.dtype)
-    zeros = Register(constant(0, b.start.dtype, width))
-    with loop(0, where(b.finite[0][0], word(0), rows) if b.finite else rows) as k:
-        for j, mask in each_vector(0, columns, width):
-            zeros.set(b.below(k, j).start.load(width, mask).times_plus(0, zeros.get()))
-    return is_finite(zeros.get())
+        _multiply_listed(
+            tile, size.depth, rows, columns, a.below(i), b.below(0, j), to.below(i, j), False
+        )
 
 
 def _from_the_end(place: Lanes, length: Lanes, step: int) -> Lanes:
@@ -246,11 +147,40 @@ def _from_the_end(place: Lanes, length: Lanes, step: int) -> Lanes:
     return (length - 1) // step * step - place
 
 
+class _Lists:
+    """The terms that each tile of a block needs, of one stretch of the sums."""
+
+    def __init__(self, tile: Tile, size: Size, b: Matrix) -> None:
+        self._tile, self._size, self._b = tile, size, b
+        self._lists = on_stack(LIST_LENGTH * (TILES_PER_BLOCK + 1), "int32")
+        self._full = self._lists + LIST_LENGTH * TILES_PER_BLOCK
+        self._streak, self._checked = Register(0), Register(0)
+
+    def draw_up(self, number: Lanes, a: Matrix, rows: Lanes) -> None:
+        (m, n, terms), streak, own = self._size, self._streak, self._lists + number * LIST_LENGTH
+        own[0] = terms
+        streak.set(streak.get() - 1)
+        with when(streak.get() < 0):
+            _list_terms(self._tile, own, a, rows, terms)
+            with when((own[0].astype("int64") < terms) & self._checked.get().equals(0)):
+                self._checked.set(1)
+                with when(~has_only_finite(self._b, terms, n)):
+                    own[0] = self._full[0] = terms
+                    streak.set(m)
+                    with loop(0, terms, rolled=True) as term:
+                        self._full[1 + term] = term
+            with when(own[0].astype("int64").equals(terms) & (streak.get() < 0)):
+                streak.set(DENSE_STREAK)
+                copy_run(self._full, own, terms + 1)
+
+    def of(self, number: Lanes) -> Pointer:
+        own = self._lists + number * LIST_LENGTH
+        return where(own[0].astype("int64").equals(self._size.depth), self._full, own)
+
+
 def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> None:
     """The product, for B with contiguous rows."""
     m, n, depth = map(word, size)
-    lists = on_stack(LIST_LENGTH * (TILES_PER_BLOCK + 1), "int32")
-    full = lists + LIST_LENGTH * TILES_PER_BLOCK
     # A small B stays in cache anyway, and then C is best written a row at a time.
     small = least(depth, DEPTH_BLOCK) * n <= SMALL_B
     if tile.packs:  # so it is for short sums, which are bound by the pass over C
@@ -259,39 +189,23 @@ def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> N
     block = where(small, word(1), (m - 1) // (tile.height * blocks) + 1) * tile.height
     panel = where(small, n, tile.width)
     with loop(0, depth, DEPTH_BLOCK) as k:
-        terms, streak, first = least(depth - k, DEPTH_BLOCK), Register(0), k.equals(0)
-        z = Matrix(where(first, to.z.start, to.c.start), where(first, word(to.z.row), to.c.row))
-        to = Target(to.c, to.alpha, where(first, to.has_z, 1), z, where(first, to.decay, 0))
-        checked = Register(0)
-        unchanged = (to.has_z > 0) & (to.alpha * 0).equals(to.decay)
-        unchanged &= z.start.address().equals(to.c.start.address())
+        terms, to = least(depth - k, DEPTH_BLOCK), to.continued(k.equals(0))
+        lists = _Lists(tile, Size(m, n, terms), b.below(k)) if tile.skips else None
         with loop(0, m, block) as top, loop(0, n, panel) as j:
             tiles, columns = (least(m - top, block) - 1) // tile.height + 1, least(panel, n - j)
             b_j = _packed_panel(tile, b.below(k, j), terms, columns, tiles >= WORTH_PACKING)
             with loop(0, tiles) as number:
-                i, own = top + number * tile.height, lists + number * LIST_LENGTH
+                i = top + number * tile.height
                 i = _from_the_end(i, m, tile.height) if tile.across_rows else i
                 rows, wide = least(m - i, tile.height), ~small & (n >= WORTH_PACKING * tile.width)
                 a_i = _packed_rows(tile, a.below(i, k), Size(rows, n, terms), number, j < 1, wide)
+                if not lists:
+                    _multiply_listed(tile, terms, rows, columns, a_i, b_j, to.below(i, j))
+                    return
                 with when(j.equals(0)):
-                    own[0] = terms
-                    streak.set(streak.get() - 1)
-                    with when(streak.get() < 0):
-                        _list_terms(tile, own, a_i, rows, terms)
-                        with when((own[0].astype("int64") < terms) & checked.get().equals(0)):
-                            checked.set(1)
-                            with when(~_is_finite(b.below(k), terms, n)):
-                                own[0] = terms
-                                streak.set(m)
-                                with loop(0, terms, rolled=True) as term:
-                                    full[1 + term] = term
-                                full[0] = terms
-                        with when(own[0].astype("int64").equals(terms) & (streak.get() < 0)):
-                            streak.set(DENSE_STREAK)
-                            copy_run(full, own, terms + 1)
-                count = own[0].astype("int64")
-                with when((count > 0) | ~unchanged):
-                    listed = where(count.equals(terms), full, own)
+                    lists.draw_up(number, a_i, rows)
+                listed = lists.of(number)
+                with when((listed[0] > 0) | ~to.ignores_zeros()):
                     _multiply_listed(tile, listed, rows, columns, a_i, b_j, to.below(i, j))
 
 
@@ -329,73 +243,12 @@ def dotted_product(tile: Tile, long: bool, size: Size, a: Matrix, b: Matrix, to:
             totals = [total.get().astype(a.start.dtype) for total in exact]
         else:
             totals = _dot_products(tile, own, a.below(i), b.below(0, j))
-        _store_tile([[x] for x in totals], own.m, FirstLanes(own.n, tile.width), to.below(i, j))
+        store_tile([[x] for x in totals], own.m, [FirstLanes(own.n, tile.width)], to.below(i, j))
 
 
-def _prefetch(matrix: Matrix, rows: Lanes, columns: Lanes) -> None:
-    """Ask for all of a small operand at once: it is often in another core's cache."""
-    small, line = rows * columns <= SMALL_OPERAND, 64 // matrix.start.dtype.itemsize
-    with when(small), loop(0, rows) as row, loop(0, columns, line) as column:
-        matrix.below(row, column).start.prefetch()
-
-
-class Cuts(NamedTuple):
-    """A task takes a `share` of each size. `down` × `across` tasks cover C, `parts` times over."""
-
-    share: Size
-    down: Any
-    across: Any
-    parts: Any
-
-
-class Stack(NamedTuple):
-    """A task does `share` of `count` products, whose operands are `a`, `b` and `c` apart."""
-
-    count: Any
-    share: Any
-    a: Any
-    b: Any
-    c: Any
-
-
-def product_kernel(
-    tile: Tile,
-    long: bool,
-    task: Lanes,
-    cuts: Cuts,
-    size: Size,
-    a: Matrix,
-    b: Matrix,
-    to: Target,
-    stack: Stack,
-) -> None:
-    """Each part of the sums goes to rows of its own in C. `alpha` and `decay` come as pointers."""
-    # Strides that are known to be one cost nothing.
-    a = a._replace(row=1) if tile.across_rows else a._replace(column=1)
-    b = b._replace(row=1) if tile.dotted else b._replace(column=1)
-    to = Target(to.c.with_rows(), to.alpha[0], to.has_z, to.z.with_rows(), to.decay[0])
-
-    per_part = cuts.down * cuts.across
-    per_product = per_part * cuts.parts
-    first, task = task // per_product * stack.share, task % per_product
-    part = task // per_part
-    i, j = task % cuts.down * cuts.share.m, task // cuts.down % cuts.across * cuts.share.n
-    k = part * cuts.share.depth
-    own = Size(*map(least, cuts.share, (size.m - i, size.n - j, size.depth - k)))
-    a, b, to = a.below(i, k), b.below(k, j), to.below(i, j)
-    with when(per_product > 1):
-        if tile.across_rows:
-            _prefetch(a.transposed(), own.depth, own.m)
-        else:
-            _prefetch(a, own.m, own.depth)
-        if not tile.dotted:
-            _prefetch(b, own.depth, own.n)
-    with loop(first, least(first + stack.share, stack.count)) as number:
-        a, b, c = (
-            matrix._replace(start=matrix.start + number * stride)
-            for matrix, stride in zip((a, b, to.c.below(part * size.m)), stack[2:], strict=True)
-        )
+def product_kernel(tile: Tile, long: bool, task: Lanes, operands: Operands) -> None:
+    for part in operands.of_task(tile, task):
         if tile.dotted:
-            dotted_product(tile, long, own, a, b, to._replace(c=c))
+            dotted_product(tile, long, *part)
         else:
-            tiled_product(tile, own, a, b, to._replace(c=c))
+            tiled_product(tile, *part)

@@ -13,10 +13,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from dlt.kernels.llvm import AVX512
-
-# Any other processor counts as AVX2's: two of Arm's 32 short registers make one of these 16.
-VECTOR_BYTES, REGISTERS = (64, 32) if AVX512 else (32, 16)
+from dlt.kernels.processor import CPU
 
 _WORD = ir.IntType(64)
 KERNEL_TYPE = ir.FunctionType(_WORD, [_WORD.as_pointer(), _WORD])
@@ -40,7 +37,7 @@ def builder() -> ir.IRBuilder:
 
 
 def vector_length(dtype: Any) -> int:
-    return VECTOR_BYTES // np.dtype(dtype).itemsize
+    return CPU.vector_bytes // np.dtype(dtype).itemsize
 
 
 def _llvm_type(dtype: np.dtype, width: int | None) -> ir.Type:
@@ -55,6 +52,11 @@ def _mangled(type_: ir.Type) -> str:
     if isinstance(type_, ir.VectorType):
         return f"v{type_.count}{_mangled(type_.element)}"
     return "p0" if isinstance(type_, ir.PointerType) else type_.intrinsic_name
+
+
+def intrinsic(name: str, type_: ir.Type, *arguments: ir.Value) -> ir.Value:
+    """Call the version for `type_` of one of LLVM's own functions."""
+    return call(f"llvm.{name}.{_mangled(type_)}", type_, *arguments)
 
 
 def call(name: str, returns: ir.Type, *arguments: ir.Value) -> ir.Value:
@@ -155,8 +157,7 @@ class Lanes:
         width = max(getattr(x, "width", None) or 0 for x in (self, *others)) or None
         first = self.spread(width)
         operands = [first.value, *(first.paired(other)[1].value for other in others)]
-        type_ = first.value.type
-        return Lanes(call(f"llvm.{name}.{_mangled(type_)}", type_, *operands), self.dtype)
+        return Lanes(intrinsic(name, first.value.type, *operands), self.dtype)
 
     def times_plus(self, factor: Any, term: Any) -> "Lanes":
         return self.apply("fmuladd", factor, term)
@@ -175,8 +176,8 @@ class Lanes:
             builder().shuffle_vector(self.value, (then or self).value, indices), self.dtype
         )
 
-    def lane(self, index: int) -> "Lanes":
-        return Lanes(builder().extract_element(self.value, _int32(index)), self.dtype)
+    def lane(self, index: "int | Lanes") -> "Lanes":
+        return Lanes(builder().extract_element(self.value, word(index).value), self.dtype)
 
     def bits(self) -> "Lanes":
         """A mask as one number."""
@@ -223,23 +224,6 @@ class FirstLanes(Lanes):
     def __init__(self, length: Lanes, width: int) -> None:
         self.length = least(length, width)
         super().__init__((ramp(width) < self.length.astype("int32")).value, bool)
-
-
-def true_lanes(mask: Lanes) -> Lanes:
-    """A vector that begins with the numbers of the lanes where `mask` is true."""
-    width, module = mask.width, builder().module
-    if AVX512:
-        numbers = ramp(width).value
-        name, blank = "llvm.experimental.vector.compress", numbers.type(ir.Undefined)
-        name = f"{name}.{_mangled(numbers.type)}"
-        return Lanes(call(name, numbers.type, numbers, mask.value, blank), "int32")
-    unset = ~np.arange(2**width)[:, None] >> np.arange(width) & 1
-    answers = bytearray(unset.argsort(kind="stable").astype("uint8"))
-    type_ = ir.ArrayType(ir.IntType(8), len(answers))
-    table = ir.GlobalVariable(module, type_, module.get_unique_name("true_lanes"))
-    table.initializer, table.global_constant, table.linkage = type_(answers), True, "private"
-    start = Pointer(builder().gep(table, [_WORD(0), _WORD(0)]), "uint8")
-    return (start + mask.bits() * width).load(width).astype("int32")
 
 
 class Pointer:
@@ -291,7 +275,7 @@ class Pointer:
         address = builder().bitcast(self.value, value.type.as_pointer())
         if mask is None:
             builder().store(value, address, align=1)
-        elif AVX512:
+        elif CPU.has_masks:
             name = f"llvm.masked.store.{_mangled(value.type)}.p0"
             call(name, ir.VoidType(), value, address, _int32(1), mask.value)
         else:  # AMD's masked stores take about 20 cycles, and Arm has none
@@ -313,6 +297,15 @@ class Pointer:
             (self + skipped.get())._store_first(rest.get(), count - skipped.get())
 
 
+def byte_table(numbers: np.ndarray) -> Pointer:
+    """Constant bytes, as part of the kernel's code."""
+    module, type_ = builder().module, ir.ArrayType(ir.IntType(8), numbers.size)
+    table = ir.GlobalVariable(module, type_, module.get_unique_name("table"))
+    table.initializer = type_(bytearray(numbers.astype("uint8")))
+    table.global_constant, table.linkage = True, "private"
+    return Pointer(builder().gep(table, [_WORD(0), _WORD(0)]), "uint8")
+
+
 def join(numbers: list[Lanes]) -> Lanes:
     """A vector of single numbers."""
     vector = _llvm_type(numbers[0].dtype, len(numbers))(ir.Undefined)
@@ -321,22 +314,12 @@ def join(numbers: list[Lanes]) -> Lanes:
     return Lanes(vector, numbers[0].dtype)
 
 
-def sum_each(vectors: list[Lanes]) -> Lanes:
-    """A vector of the sums of `vectors`, whose number is a power of two."""
-    parts = vectors
-    while len(parts) > 1 or parts[0].width > len(vectors):
-        pairs = zip(parts[::2], parts[1::2] or parts, strict=True)
-        lanes = range(parts[0].width * min(2, len(parts)))
-        parts = [a.pick(lanes[::2], b) + a.pick(lanes[1::2], b) for a, b in pairs]
-    return parts[0]
-
-
 def on_stack(length: int, dtype: Any) -> Pointer:
     """Scratch space for one task."""
     with builder().goto_entry_block():
         builder().position_at_start(builder().block)  # any later, it would cost a register
         space = builder().alloca(_llvm_type(np.dtype(dtype), None), length)
-    space.align = VECTOR_BYTES
+    space.align = CPU.vector_bytes
     return Pointer(space, dtype)
 
 
@@ -403,6 +386,16 @@ def finish(condition: Lanes, result: Lanes | int) -> None:
     """Return `result` from the kernel, if `condition` holds."""
     with when(condition):
         builder().ret(word(result).value)
+
+
+def run_kernel(address: Lanes, words: Pointer, task: Lanes) -> Lanes:
+    kernel = builder().inttoptr(address.value, KERNEL_TYPE.as_pointer())
+    return Lanes(builder().call(kernel, [words.value, task.value]), "int64")
+
+
+def hand_over(address: Lanes, task: Lanes) -> None:
+    """Leave the task to another kernel, whose arguments are the first of this one's."""
+    run_kernel(address, Pointer(builder().function.args[0], "int64"), task)
 
 
 def each_vector(

@@ -18,7 +18,6 @@ from llvmlite import ir
 from dlt.kernels.cores import thread_count
 from dlt.kernels.native import bound
 from dlt.kernels.simd import (
-    KERNEL_TYPE,
     Lanes,
     Pointer,
     Register,
@@ -27,6 +26,7 @@ from dlt.kernels.simd import (
     call,
     finish,
     loop,
+    run_kernel,
     when,
     where,
     word,
@@ -100,9 +100,7 @@ def _perform(row: Pointer, task: Lanes) -> Lanes:
         stop.set((task + 1) * first.blocks // first.tasks)
     with loop(start.get(), stop.get()) as block, loop(0, first.length) as number:
         call = _call_at(row + number * len(Call._fields))
-        kernel = builder().inttoptr(call.function.value, KERNEL_TYPE.as_pointer())
-        words = Pointer.at(call.arguments, "int64")
-        result.set(Lanes(builder().call(kernel, [words.value, block.value]), "int64"))
+        result.set(run_kernel(call.function, Pointer.at(call.arguments, "int64"), block))
     return result.get()
 
 

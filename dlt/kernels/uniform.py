@@ -9,8 +9,8 @@ import numpy as np
 
 from dlt.kernels.formula import copy
 from dlt.kernels.plan import CallPlan, Unsupported, cut, emits
+from dlt.kernels.processor import CPU
 from dlt.kernels.simd import (
-    REGISTERS,
     FirstLanes,
     Lanes,
     Pointer,
@@ -61,7 +61,7 @@ def _uniform_kernel(
     task: Lanes, share: Lanes, streams: Lanes, state: Pointer, out: Pointer, size: Lanes
 ) -> None:
     # Two chains of dependent steps keep the processor busy, if it has the registers for them.
-    width = REGISTERS // 16 * vector_length("int32")
+    width = CPU.registers // 16 * vector_length("int32")
     with loop(*share_of(task, share, streams), width) as first:
         own, count = state + first * STATE_WORDS, least(streams - first, width)
         masks = [FirstLanes(count * STATE_WORDS - i * width, width) for i in range(STATE_WORDS)]

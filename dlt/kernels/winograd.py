@@ -16,8 +16,8 @@ import numpy as np
 from dlt.kernels.formula import packed, sum_rows, with_contiguous_rows
 from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.plan import CallPlan, cut, strides
-from dlt.kernels.product import matrix, product_of, tile_for
-from dlt.kernels.product_kernels import Matrix, Size, Tile, dense_product, plainly
+from dlt.kernels.product_kernels import dense_product
+from dlt.kernels.product_plan import matrix, product_of, tile_for
 from dlt.kernels.simd import (
     FirstLanes,
     Lanes,
@@ -34,6 +34,7 @@ from dlt.kernels.simd import (
     when,
     where,
 )
+from dlt.kernels.tiles import Matrix, Size, Tile, plainly
 from dlt.kernels.views import reshaped
 
 B_T = np.array([[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, 1, 0, -1]])

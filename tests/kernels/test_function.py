@@ -136,8 +136,9 @@ def test_processors_without_avx512_run_the_same_code():
 
 
 OTHER_TILES = """
-import dlt.kernels.llvm
-dlt.kernels.llvm.AVX512 ^= True  # LLVM splits the vectors that this processor lacks
+from dlt.kernels import processor
+# LLVM splits the vectors that this processor lacks.
+processor.CPU = processor.AVX512 if processor.CPU is processor.AVX2 else processor.AVX2
 import numpy as np, theano, theano.tensor as T
 a, b, rng = T.fmatrix(), T.fmatrix(), np.random.default_rng(0)
 product = theano.function([a, b], T.dot(a, b))

@@ -1,0 +1,215 @@
+"""What all matrix products share: their operands, a task's part of them, and storing a tile."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from dlt.kernels.processor import CPU
+from dlt.kernels.simd import (
+    Lanes,
+    Pointer,
+    Register,
+    clear_unless_finite,
+    constant,
+    each_vector,
+    is_finite,
+    least,
+    loop,
+    vector_length,
+    when,
+    where,
+    word,
+)
+
+SMALL_OPERAND = 2**15  # numbers
+
+
+class Tile(NamedTuple):
+    """The sums that are held in registers, and how the operands lie in memory."""
+
+    height: int
+    width: int
+    across_rows: bool = False  # A is contiguous down its columns, not along its rows
+    dotted: bool = False  # and so is B
+    edge: int = 0  # vectors for the columns that are left after the whole tiles
+    only_edge: bool = False  # there are no whole tiles, and so no code for them
+    skips: bool = False  # the columns of A in which all of a tile's rows are zero
+
+    @property
+    def packs(self) -> bool:
+        """Whether operands that many tiles share are copied next to each other first."""
+        return CPU.packs and not self.dotted and self.height > 1
+
+
+class Size(NamedTuple):
+    """C has `m` rows and `n` columns, and each of its sums has `depth` terms."""
+
+    m: Any
+    n: Any
+    depth: Any
+
+
+class Matrix(NamedTuple):
+    start: Any
+    row: Any  # strides
+    column: Any = 1
+    finite: tuple[Any, ...] = ()  # see `plan.finite_flag`
+
+    def with_rows(self) -> "Matrix":
+        """Its rows are contiguous, and a stride that is known to be one costs nothing."""
+        return self._replace(column=1)
+
+    def below(self, rows: Any, columns: Any = 0) -> "Matrix":
+        """The part that begins at that row and column."""
+        return self._replace(start=self.start + rows * self.row + columns * self.column)
+
+    def rows(self, count: Lanes, most: int) -> list[Pointer]:
+        """A tile at the edge repeats its last row, so that all tiles run the same code."""
+        return [self.start + least(count - 1, row) * self.row for row in range(most)]
+
+    def transposed(self) -> "Matrix":
+        return self._replace(row=self.column, column=self.row)
+
+
+class Target(NamedTuple):
+    """C, and what goes into it beside AB. `has_z` is 0 or 1."""
+
+    c: Matrix
+    alpha: Any
+    has_z: Any
+    z: Matrix
+    decay: Any
+
+    def below(self, rows: Any, columns: Any) -> "Target":
+        return self._replace(c=self.c.below(rows, columns), z=self.z.below(rows, columns))
+
+    def continued(self, first: Lanes) -> "Target":
+        """Itself for the `first` terms of the sums. Later terms are added to C."""
+        c, z = self.c, self.z
+        z = Matrix(where(first, z.start, c.start), where(first, word(z.row), c.row))
+        return Target(c, self.alpha, where(first, self.has_z, 1), z, where(first, self.decay, 0))
+
+    def ignores_zeros(self) -> Lanes:
+        """Whether a sum of zero leaves C as it is."""
+        in_place = self.z.start.address().equals(self.c.start.address())
+        return in_place & (self.has_z > 0) & (self.alpha * 0).equals(self.decay)
+
+
+def plainly(c: Matrix, accumulate: Lanes | int = 0) -> Target:
+    """C = AB, or C += AB."""
+    return Target(c, constant(1, c.start.dtype), word(accumulate), c, constant(0, c.start.dtype))
+
+
+def store_tile(totals: list[list[Lanes]], rows: Lanes, masks: list[Any], to: Target) -> None:
+    """`totals` has the vectors of each row, and `masks` has a mask or None for each of these."""
+    lanes = totals[0][0].width
+    places = [(v * lanes, mask) for v, mask in enumerate(masks)]
+    results = [[Register(total) for total in row] for row in totals]
+
+    def update(new: Callable[[Lanes, Lanes], Lanes]) -> None:
+        for row, z_row in zip(results, to.z.rows(rows, len(totals)), strict=True):
+            for result, (at, mask) in zip(row, places, strict=True):
+                result.set(new(result.get(), (z_row + at).load(lanes, mask)))
+
+    # All loads come before any store, which the processor would suspect of overlapping them.
+    with when(to.has_z.equals(0)):
+        for result in itertools.chain(*results):
+            result.set(result.get() * to.alpha)
+    with when((to.has_z > 0) & to.decay.equals(0)):
+        update(lambda total, z: total.times_plus(to.alpha, z))
+    with when((to.has_z > 0) & to.decay.differs(0)):
+        # Added apart from Z, because 1 + decay would round most of a small decay away.
+        update(lambda total, z: z + z.times_plus(to.decay, total * to.alpha))
+    for i, row in enumerate(results):
+        with when(rows > i):
+            for result, (at, mask) in zip(row, places, strict=True):
+                to.c.below(i, at).start.store(result.get(), mask)
+    sums = (functools.reduce(operator.add, map(Register.get, row)) for row in results)
+    clear_unless_finite(to.c.finite, functools.reduce(operator.add, sums))
+
+
+def has_only_finite(b: Matrix, rows: Lanes, columns: Lanes) -> Lanes:
+    """A zero may be skipped only if this holds of the other operand: 0 × ∞ is NaN."""
+    width = 4 * vector_length(b.start.dtype)
+    zeros = Register(constant(0, b.start.dtype, width))
+    with loop(0, where(b.finite[0][0], word(0), rows) if b.finite else rows) as k:
+        for j, mask in each_vector(0, columns, width):
+            zeros.set(b.below(k, j).start.load(width, mask).times_plus(0, zeros.get()))
+    return is_finite(zeros.get())
+
+
+def _prefetch(matrix: Matrix, rows: Lanes, columns: Lanes) -> None:
+    """Ask for all of a small operand at once: it is often in another core's cache."""
+    small, line = rows * columns <= SMALL_OPERAND, 64 // matrix.start.dtype.itemsize
+    with when(small), loop(0, rows) as row, loop(0, columns, line) as column:
+        matrix.below(row, column).start.prefetch()
+
+
+class Cuts(NamedTuple):
+    """A task takes a `share` of each size. `down` × `across` tasks cover C, `parts` times over."""
+
+    share: Size
+    down: Any
+    across: Any
+    parts: Any
+
+
+class Stack(NamedTuple):
+    """A task does `share` of `count` products, whose operands are `a`, `b` and `c` apart."""
+
+    count: Any
+    share: Any
+    a: Any
+    b: Any
+    c: Any
+
+
+class Operands(NamedTuple):
+    """The arguments of a product's kernel. `alpha` and `decay` come as pointers."""
+
+    cuts: Cuts
+    size: Size
+    a: Matrix
+    b: Matrix
+    to: Target
+    stack: Stack
+
+    def laid_out(self, tile: Tile) -> "Operands":
+        """Strides that are known to be one cost nothing."""
+        _, _, a, b, to, _ = self
+        return self._replace(
+            a=a._replace(row=1) if tile.across_rows else a._replace(column=1),
+            b=b._replace(row=1) if tile.dotted else b._replace(column=1),
+            to=Target(to.c.with_rows(), to.alpha[0], to.has_z, to.z.with_rows(), to.decay[0]),
+        )
+
+    def part(self, task: Lanes) -> "Operands":
+        """That of one `task` of a product. Each part of the sums goes to rows of its own in C."""
+        cuts, size, a, b, to, _ = self
+        part = task // (cuts.down * cuts.across) % cuts.parts
+        i, j = task % cuts.down * cuts.share.m, task // cuts.down % cuts.across * cuts.share.n
+        k = part * cuts.share.depth
+        own = Size(*map(least, cuts.share, (size.m - i, size.n - j, size.depth - k)))
+        to = to.below(i, j)._replace(c=to.c.below(part * size.m + i, j))
+        return self._replace(size=own, a=a.below(i, k), b=b.below(k, j), to=to)
+
+    def of_task(self, tile: Tile, task: Lanes) -> Iterator[tuple[Size, Matrix, Matrix, Target]]:
+        """Loop over the task's part of each of its products."""
+        cuts, size, a, b, to, stack = self.laid_out(tile).part(task)
+        per_product = cuts.down * cuts.across * cuts.parts
+        with when(per_product > 1):
+            if tile.across_rows:
+                _prefetch(a.transposed(), size.depth, size.m)
+            else:
+                _prefetch(a, size.m, size.depth)
+            if not tile.dotted:
+                _prefetch(b, size.depth, size.n)
+        first = task // per_product * stack.share
+        with loop(first, least(first + stack.share, stack.count)) as number:
+            a, b, c = (
+                matrix._replace(start=matrix.start + number * stride)
+                for matrix, stride in zip((a, b, to.c), stack[2:], strict=True)
+            )
+            yield size, a, b, to._replace(c=c)
