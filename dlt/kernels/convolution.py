@@ -11,21 +11,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dlt.kernels import winograd
-from dlt.kernels.convolution_kernel import LONGEST_RUN, Offsets, gathered_product_kernel
+from dlt.kernels.convolution_kernel import (
+    LONGEST_RUN,
+    Offsets,
+    gathered_product_kernel,
+    gathered_tile,
+)
 from dlt.kernels.formula import add_to, copy, fill, sum_rows, with_contiguous_rows
 from dlt.kernels.indexing import joined
 from dlt.kernels.plan import CallPlan, Emitter, Unsupported, cut, emits, strides
-from dlt.kernels.processor import CPU
 from dlt.kernels.product_plan import matrix
 from dlt.kernels.simd import vector_length
-from dlt.kernels.tiles import Cuts, Size, Tile
+from dlt.kernels.tiles import Cuts, Size
 from dlt.kernels.views import reshaped
 
 import theano
 from theano.tensor.nnet import abstract_conv
 
 MOST_PARTS = 16  # fixed, because the parts of a gradient are summed and rounding follows the cuts
-TALLEST = 8  # rows of a tile, each of which takes one of the few general registers
 MANY_IMAGES = 8  # that repay a call for each pixel near the border
 
 Margins = Sequence[tuple[int, int]]  # before and after, for each axis of an image
@@ -82,12 +85,9 @@ def _multiply(
     out: np.ndarray,
 ) -> None:
     """Fill the rows of `out`. If it has several times `m`, each `m` get a part of the sums."""
-    (depth, n), lanes = b.shape, vector_length(b.dtype)
-    needed = math.ceil(n / lanes)
-    widths = range(min(needed, CPU.registers // 8), 0, -1)
-    vectors = min(widths, key=lambda width: math.ceil(needed / width) * (width + 1))
-    tile = Tile(min(TALLEST, 3 * CPU.registers // 4 // vectors), vectors * lanes)
-    cycles = m * (depth / 2 + 2) * needed
+    depth, n = b.shape
+    tile = gathered_tile(m, n, b.dtype)
+    cycles = m * (depth / 2 + 2) * math.ceil(n / vector_length(b.dtype))
     terms, parts = cut(depth, out.size // (m * n))
     share, down = cut(m, plan.task_count(cycles) // parts, tile.height)
     plan.call(
@@ -141,7 +141,8 @@ class _Geometry:
         if min(self.maps) < 1:
             raise Unsupported
         self.before = [margin[0] for margin in self.margins]
-        self.suits_winograd = winograd.suits(op, filters, self.maps)
+        plain = {*op.subsample, *op.filter_dilation} == {1}
+        self.suits_winograd = plain and winograd.suits(filters, self.maps)
 
     def in_order(self, filters: np.ndarray) -> np.ndarray:
         """A view of Theano's `filters` as `_correlate` takes them."""
@@ -193,7 +194,9 @@ def _maps(
     count, n, *sizes = geometry.maps
     out, filters = plan.empty((count, *sizes, n), images.dtype), geometry.in_order(filters)
     if geometry.suits_winograd:
-        winograd.correlate(plan, channels_last(images), geometry.before, filters, out)
+        winograd.correlate(
+            plan, channels_last(images), geometry.before, filters, out, keeps_ties=True
+        )
     else:
         images = geometry.padded(plan, node, images)
         _correlate(plan, images, filters, op.subsample, op.filter_dilation, out)
@@ -216,7 +219,9 @@ def _filter_gradient(
         raise Unsupported
     maps = channels_last(gradient)
     if geometry.suits_winograd:
-        total = winograd.filter_gradient(plan, channels_last(images), geometry.before, maps)
+        total = winograd.filter_gradient(
+            plan, geometry.window[0], channels_last(images), geometry.before, maps
+        )
     else:
         total = _gathered_gradient(plan, geometry, geometry.padded(plan, node, images), maps)
     out = plan.empty((n, channels, *geometry.window), images.dtype)
@@ -258,8 +263,8 @@ def _image_gradient(
         return [channels_first(_scattered(plan, geometry, maps, filters, sizes))]
     out = plan.empty((len(maps), *sizes, filters.shape[-1]), filters.dtype)
     if geometry.suits_winograd:
-        before = [2 - margin for margin in geometry.before]
-        winograd.correlate(plan, maps, before, filters[::-1, ::-1], out)
+        before = [len(filters) - 1 - margin for margin in geometry.before]
+        winograd.correlate(plan, maps, before, filters[::-1, ::-1], out, keeps_ties=False)
         return [channels_first(out)]
 
     axes = zip(

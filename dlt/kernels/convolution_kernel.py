@@ -4,8 +4,10 @@ A[i, k] is the number at `rows[i] + columns[k]` in the images. With positions fo
 of a filter for columns, AB is a convolution. The other way round, it is the filters' gradient.
 """
 
+import math
 from typing import Any, NamedTuple
 
+from dlt.kernels.processor import CPU
 from dlt.kernels.product_kernels import TILES_PER_BLOCK
 from dlt.kernels.simd import (
     FirstLanes,
@@ -20,6 +22,7 @@ from dlt.kernels.simd import (
 )
 from dlt.kernels.tiles import Cuts, Matrix, Size, Tile
 
+TALLEST = 8  # rows of a tile, each of which takes one of the few general registers
 PANEL_BYTES = 24 * 1024  # of B, which stay in the first-level cache
 LONGEST_RUN = 512  # offsets that are read from one place on
 
@@ -34,6 +37,32 @@ class Offsets(NamedTuple):
     def run(self, origin: Pointer, first: Lanes) -> tuple[Pointer, Pointer]:
         """What the offsets from `first` on count from, and where they are listed."""
         return origin + first // self.period * self.stride, self.table + first % self.period
+
+
+def gathered_tile(m: int, n: int, dtype: Any) -> Tile:
+    lanes = vector_length(dtype)
+    needed = math.ceil(n / lanes)
+    widths = range(min(needed, CPU.registers // 8 + 1), 0, -1)
+    vectors = min(widths, key=lambda width: math.ceil(needed / width) * max(width + 0.25, 2))
+    tallest = min(TALLEST, 3 * CPU.registers // 4 // vectors)
+    height = min(tallest, tallest - 1, key=lambda h: math.ceil(m / h) * (h + 0.5))
+    return Tile(height, vectors * lanes)
+
+
+def gathered_sums(
+    rows: list[Pointer], offsets: Pointer, terms: Lanes | int, b: Matrix, masks: list[Any]
+) -> list[list[Register]]:
+    """For each of A's `rows`, a vector for each of `masks`."""
+    lanes = vector_length(b.start.dtype)
+    sums = [[Register(constant(0, b.start.dtype, lanes)) for _ in masks] for _ in rows]
+    with loop(0, terms, rolled=True) as term:
+        offset = offsets[term]
+        b_k = [b.below(term, v * lanes).start.load(lanes, mask) for v, mask in enumerate(masks)]
+        for row, row_sums in zip(rows, sums, strict=True):
+            a_k = row[offset]
+            for factor, total in zip(b_k, row_sums, strict=True):
+                total.set(factor.times_plus(a_k, total.get()))
+    return sums
 
 
 def gathered_product_kernel(
@@ -70,14 +99,9 @@ def gathered_product_kernel(
             # A tile at the edge repeats its last row, so that all tiles run the same code.
             numbers = [least(i + row, bottom - first - 1) for row in range(tile.height)]
             a_rows = [origin + a_offsets[number] for number in numbers]
-            sums = [[Register(constant(0, out.dtype, lanes)) for _ in vectors] for _ in numbers]
-            with loop(0, least(run, stop - k), rolled=True) as term:
-                b_row, offset = b.start + (k + term) * b.row + j, terms[term]
-                b_k = [(b_row + at).load(lanes, m) for at, m in zip(vectors, masks, strict=True)]
-                for a_row, row_sums in zip(a_rows, sums, strict=True):
-                    a_k = a_row[offset]
-                    for factor, total in zip(b_k, row_sums, strict=True):
-                        total.set(factor.times_plus(a_k, total.get()))
+            sums = gathered_sums(
+                a_rows, terms, least(run, stop - k), b.with_rows().below(k, j), masks
+            )
             places = [
                 (target + c_offsets[number] + at, mask, total)
                 for number, row_sums in zip(numbers, sums, strict=True)

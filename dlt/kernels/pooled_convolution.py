@@ -1,20 +1,22 @@
 """Convolution fused with max-pooling, and its two gradients.
 
-The full-size feature maps never reach memory. The forward pass keeps only each pooled value and
+The forward pass keeps only each pooled value and
 a bit for every position that attained it, which is all that the gradients need.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from dlt.engine.device import Tensor
 from dlt.kernels import pooled_convolution_kernel as kernels
-from dlt.kernels.formula import all_finite, copy, packed, stretched, sum_rows
-from dlt.kernels.plan import WORTH_SHARING, CallPlan, Unsupported, emits
-from dlt.kernels.product_plan import matrix as as_matrix
-from dlt.kernels.product_plan import tile_for
+from dlt.kernels import winograd
+from dlt.kernels.convolution_kernel import gathered_tile
+from dlt.kernels.formula import all_finite, copy, fill, packed, stretched, sum_rows
+from dlt.kernels.plan import WORTH_SHARING, CallPlan, Unsupported, cut, emits
+from dlt.kernels.product_plan import matrix, tile_for
 from dlt.kernels.tiles import Tile
 
 import theano
@@ -108,95 +110,148 @@ def _bias_gradient(node: theano.Apply) -> list[Tensor] | None:
     return [node.op(T.add(*(T.switch(forward.outputs[1] & bit, gradient, 0) for bit in bits)))]
 
 
-def _channels_last(plan: CallPlan, images: np.ndarray) -> np.ndarray:
-    return packed(plan, images.transpose(0, 2, 3, 1))
+def _corners(shape: Sequence[int], pooled: Sequence[int], pool: Sequence[int]) -> np.ndarray:
+    """Where each patch starts in an image of that `shape`. Those of one window are neighbours."""
+    height, width, channels = shape
+    corners = np.arange(height * width).reshape(height, width) * channels
+    corners = corners[: pooled[0] * pool[0], : pooled[1] * pool[1]]
+    return corners.reshape(pooled[0], pool[0], pooled[1], pool[1]).swapaxes(1, 2).ravel()
+
+
+class _Layer:
+    """Plans one step of a pooled convolution. Its `filters` have the axes out, y, x, in."""
+
+    def __init__(
+        self, plan: CallPlan, op: PooledConvolution, images: np.ndarray, filters: np.ndarray
+    ) -> None:
+        self.plan, self.op, self.dtype = plan, op, images.dtype
+        self.images, self.filters = (
+            images.transpose(0, 2, 3, 1),
+            self._flipped(filters).transpose(0, 2, 3, 1),
+        )
+        (count, *sizes, channels), (self.n, *window, _) = self.images.shape, self.filters.shape
+        pooled = [(s - w + 1) // p for s, w, p in zip(sizes, window, op.pool, strict=True)]
+        fits = (filters.shape[1], filters.dtype) == (channels, self.dtype)
+        if not fits or min(count, *filters.shape, *pooled) < 1:
+            raise Unsupported
+        self.shape, self.patch = (count, *pooled, self.n), self.filters[0].size
+        self.corners, self.area = (
+            _corners(self.images.shape[1:], pooled, op.pool),
+            math.prod(op.pool),
+        )
+        self.strip = min(len(self.corners), STRIP_POSITIONS // self.area * self.area)
+        self.cycles = count * len(self.corners) * self.patch * math.ceil(self.n / 16) / 2
+        self.tasks = max(1, min(count, MOST_PARTS, int(self.cycles / WORTH_SHARING)))
+
+    def _flipped(self, filters: np.ndarray) -> np.ndarray:
+        return filters[:, :, ::-1, ::-1] if self.op.flip else filters
+
+    def _in_whole_tiles(self, rows: int, tile: Tile) -> np.ndarray:
+        """A matrix with a column for each filter, and zeros after them."""
+        out = self.plan.empty((rows, math.ceil(self.n / tile.width) * tile.width), self.dtype)
+        fill(self.plan, out[:, self.n :], 0)
+        return out[:, : self.n]
+
+    def _run(
+        self, step: int, tile: Tile, images: np.ndarray, b: np.ndarray, pooled: kernels.Pooled
+    ) -> None:
+        plan, (_, down, *run), row = self.plan, self.filters.shape, images[0, 0].size
+        form, rows = kernels.Form(step, self.area, down, math.prod(run)), self.tasks * self.strip
+        skips = step in (kernels.IMAGE_GRADIENT, kernels.FILTER_GRADIENT)
+        patches, filters = (
+            matrix(plan.empty((rows if skips else 1, self.patch), self.dtype)),
+            matrix(b),
+        )
+        if step == kernels.IMAGE_GRADIENT:
+            filters = filters._replace(finite=(all_finite(plan, b),))
+        elif step == kernels.FILTER_GRADIENT:
+            patches = patches._replace(finite=(all_finite(plan, images),))
+        maps = self._in_whole_tiles(rows, gathered_tile(1, self.n, self.dtype))
+        taps = np.add.outer(np.arange(down) * row, np.arange(form.run))
+        plan.call(
+            (kernels.pooled_convolution_kernel, form, tile),
+            self.tasks,
+            self.cycles,
+            tasks_in_all=self.tasks,
+            images=kernels.Images(
+                images, len(images), images[0].size, row, self.corners, len(self.corners), taps
+            ),
+            filters=filters,
+            pooled=pooled,
+            scratch=kernels.Scratch(self.strip, patches, matrix(maps)),
+        )
+
+    def maps(self, biases: np.ndarray) -> list[np.ndarray]:
+        """Their pooled values, and the winners."""
+        plan, (count, *pooled, n), filters = self.plan, self.shape, np.moveaxis(self.filters, 0, -1)
+        out, winners = (plan.empty(self.shape, dtype) for dtype in (self.dtype, "int32"))
+        results, sizes = (
+            kernels.Pooled(out, winners, n, copy(plan, biases)),
+            np.multiply(pooled, self.op.pool),
+        )
+        if winograd.suits(np.moveaxis(self.filters, -1, 1).shape, (count, n, *sizes)):
+            maps = plan.empty((count, *sizes, n), self.dtype)
+            winograd.correlate(plan, self.images, (0, 0), filters, maps, keeps_ties=True)
+            places, cycles = _corners(maps.shape[1:], pooled, self.op.pool), maps.size / 2
+            share, tasks = cut(count, plan.task_count(cycles))
+            whole = kernels.Images(maps, count, maps[0].size, 0, places, len(places), 0)
+            plan.call(
+                (kernels.pooling_kernel, self.area),
+                tasks,
+                cycles,
+                share=share,
+                maps=whole,
+                pooled=results,
+            )
+        else:
+            tile = gathered_tile(self.strip, n, self.dtype)
+            b = self._in_whole_tiles(self.patch, tile)
+            copy(plan, filters, b.reshape(filters.shape))
+            self._run(kernels.POOLED_MAPS, tile, packed(plan, self.images), b, results)
+        return [out, winners]
+
+    def _sparse_tile(self, across_rows: bool) -> Tile:
+        return tile_for(1, self.patch, self.dtype, across_rows, widest=SHORT_PATCH)._replace(
+            skips=True
+        )
+
+    def image_gradient(self, pooled: kernels.Pooled) -> np.ndarray:
+        b, out = (
+            self.plan.empty(shape, self.dtype)
+            for shape in [(self.n, self.patch), self.images.shape]
+        )
+        copy(self.plan, self.filters, b.reshape(self.filters.shape))
+        self._run(kernels.IMAGE_GRADIENT, self._sparse_tile(False), out, b, pooled)
+        return out.transpose(0, 3, 1, 2)
+
+    def filter_gradient(self, pooled: kernels.Pooled) -> np.ndarray:
+        # Long patches are worth skipping the gradient's zeros for, one filter at a time.
+        if by_filter := self.patch > SHORT_PATCH:
+            step, tile = kernels.FILTER_GRADIENT, self._sparse_tile(True)
+            partial = self.plan.empty((self.tasks * self.n, self.patch), self.dtype)
+        else:
+            step, tile = (
+                kernels.SHORT_FILTER_GRADIENT,
+                gathered_tile(self.patch, self.n, self.dtype),
+            )
+            partial = self._in_whole_tiles(self.tasks * self.patch, tile)
+        self._run(step, tile, packed(self.plan, self.images), partial, pooled)
+        total = sum_rows(self.plan, partial.reshape(self.tasks, -1, partial.shape[1]))
+        total = (total if by_filter else total.T).reshape(self.filters.shape)
+        return self._flipped(total.transpose(0, 3, 1, 2))
 
 
 @emits(PooledConvolution)
 def _emit(
-    plan: CallPlan,
-    node: theano.Apply,
-    images: np.ndarray,
-    filters: np.ndarray,
-    *rest: np.ndarray,
+    plan: CallPlan, node: theano.Apply, images: np.ndarray, filters: np.ndarray, *rest: np.ndarray
 ) -> list[np.ndarray]:
-    op, dtype = node.op, images.dtype
-    (count, channels, height, width), (n_filters, _, *window) = images.shape, filters.shape
-    pooled = [(s - w + 1) // p for s, w, p in zip((height, width), window, op.pool, strict=True)]
-    if (
-        filters.shape[1] != channels
-        or filters.dtype != dtype
-        or min(count, channels, n_filters, *window, *pooled) < 1
-    ):
+    layer = _Layer(plan, node.op, images, filters)
+    if node.op.computes == "maps":
+        biases = stretched(node.inputs[2], rest[0], (1, layer.n, 1, 1))[0, :, 0, 0]
+        return [array.transpose(0, 3, 1, 2) for array in layer.maps(biases)]
+    winners, gradient = (packed(plan, array.transpose(0, 2, 3, 1)) for array in rest)
+    if winners.shape != gradient.shape or gradient.dtype != layer.dtype:
         raise Unsupported
-
-    def as_stored(kernel: np.ndarray) -> np.ndarray:
-        return kernel[:, :, ::-1, ::-1] if op.flip else kernel
-
-    # Where each patch starts in an image. The patches of one pooling window are neighbours.
-    corners = np.arange(height * width).reshape(height, width) * channels
-    corners = corners[: pooled[0] * op.pool[0], : pooled[1] * op.pool[1]]
-    corners = corners.reshape(pooled[0], op.pool[0], pooled[1], op.pool[1]).swapaxes(1, 2).ravel()
-    area, patch = math.prod(op.pool), channels * math.prod(window)
-    strip = min(len(corners), STRIP_POSITIONS // area * area)
-    cycles = count * len(corners) * patch * math.ceil(n_filters / 16) / 2
-    tasks = max(1, min(count, MOST_PARTS, int(cycles / WORTH_SHARING)))
-    patches, maps = (plan.empty((tasks * strip, size), dtype) for size in (patch, n_filters))
-
-    biases = plan.empty([n_filters], dtype)
-
-    def run(step: int, tile: Tile, *arrays: np.ndarray) -> None:
-        image_data, matrix, winners, pooled_data = arrays
-        form = kernels.Form(step, area, window[0], window[1] * channels)
-        row, across_rows = width * channels, step >= kernels.FILTER_GRADIENT
-        finite = (all_finite(plan, images if across_rows else filters),)
-        plan.call(
-            (
-                kernels.pooled_convolution_kernel,
-                form,
-                tile._replace(across_rows=across_rows, skips=True),
-            ),
-            tasks,
-            cycles,
-            tasks_in_all=tasks,
-            images=kernels.Images(image_data, count, height * row, row, corners, len(corners)),
-            filters=as_matrix(matrix)._replace(finite=finite),
-            pooled=kernels.Pooled(pooled_data, winners, n_filters, biases),
-            scratch=kernels.Scratch(
-                strip, as_matrix(patches)._replace(finite=finite), as_matrix(maps)
-            ),
-        )
-
-    def filter_view(matrix: np.ndarray) -> np.ndarray:
-        """A matrix (n_filters, patch) in the shape and order of the filters."""
-        return as_stored(matrix.reshape(n_filters, *window, channels).transpose(0, 3, 1, 2))
-
-    if op.computes == "maps":
-        matrix = plan.empty((patch, n_filters), dtype)
-        copy(plan, filters, filter_view(matrix.T))
-        copy(plan, stretched(node.inputs[2], rest[0], (1, n_filters, 1, 1))[0, :, 0, 0], biases)
-        out, winners = (plan.empty((count, *pooled, n_filters), d) for d in (dtype, "int32"))
-        tile = tile_for(strip, n_filters, dtype)
-        run(kernels.POOLED_MAPS, tile, _channels_last(plan, images), matrix, winners, out)
-        return [out.transpose(0, 3, 1, 2), winners.transpose(0, 3, 1, 2)]
-
-    winners, gradient = (_channels_last(plan, array) for array in rest)
-    if winners.shape != gradient.shape or gradient.dtype != dtype:
-        raise Unsupported
-    sparse_tile = tile_for(1, patch, dtype, widest=SHORT_PATCH)
-    if op.computes == "image gradient":
-        matrix = plan.empty((n_filters, patch), dtype)
-        copy(plan, filters, filter_view(matrix))
-        out = plan.empty((count, height, width, channels), dtype)
-        run(kernels.IMAGE_GRADIENT, sparse_tile, out, matrix, winners, gradient)
-        return [out.transpose(0, 3, 1, 2)]
-
-    # Long patches are worth skipping the gradient's zeros for, one filter at a time.
-    by_filter = patch > SHORT_PATCH
-    rows, columns = (n_filters, patch) if by_filter else (patch, n_filters)
-    partial = plan.empty((tasks * rows, columns), dtype)
-    step = kernels.FILTER_GRADIENT if by_filter else kernels.TRANSPOSED_FILTER_GRADIENT
-    tile = sparse_tile if by_filter else tile_for(rows, columns, dtype)
-    run(step, tile, _channels_last(plan, images), partial, winners, gradient)
-    total = sum_rows(plan, partial.reshape(tasks, rows, columns))
-    return [filter_view(total if by_filter else total.T)]
+    pooled = kernels.Pooled(gradient, winners, layer.n, gradient)  # it reads no biases
+    of_images = node.op.computes == "image gradient"
+    return [layer.image_gradient(pooled) if of_images else layer.filter_gradient(pooled)]

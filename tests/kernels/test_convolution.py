@@ -1,4 +1,4 @@
-"""Convolution and pooling against their definitions. Small whole numbers make all of it exact."""
+"""Convolution and pooling against their definitions. Small whole numbers make the maps exact."""
 
 import itertools
 
@@ -62,6 +62,15 @@ def pooled(x, window, stride, pad, mode, shape):
     return out, gradient
 
 
+def assert_agree(got, maps, gradients):
+    """Winograd's larger blocks round the gradients, even of whole numbers."""
+    np.testing.assert_equal(got[0], maps)
+    for ours, wanted in zip(got[1:], gradients, strict=True):
+        np.testing.assert_allclose(
+            ours, wanted, 0, 3e-6 * np.abs(wanted[np.isfinite(wanted)]).max()
+        )
+
+
 @pytest.fixture
 def small(rng):
     return lambda shape, dtype="float32": rng.integers(-1, 2, shape).astype(dtype)
@@ -110,6 +119,8 @@ def test_a_bias_and_relu_before_the_pooling_fuse_too(on_kernels, small):
         ((8, 9, 14, 9), (5, 9, 5, 2), [(1, 1), (0, 0)], (2, 3), (1, 1), True, "float32"),
         ((2, 9, 17, 12), (5, 9, 3, 2), [(3, 0), (1, 2)], (2, 4), (3, 2), True, "float32"),
         ((2, 17, 9, 6), (21, 17, 3, 3), [(0, 0), (3, 2)], (1, 1), (1, 1), False, "float32"),
+        ((3, 20, 9, 11), (17, 20, 5, 5), [(2, 2), (0, 5)], (1, 1), (1, 1), True, "float32"),
+        ((2, 16, 8, 5), (18, 16, 5, 5), [(2, 2), (2, 2)], (1, 1), (1, 1), False, "float64"),
         ((9, 32, 14, 14), (64, 32, 3, 2), [(1, 1), (1, 1)], (1, 1), (1, 1), True, "float32"),
         ((5, 1, 13, 16), (20, 1, 4, 3), [(0, 0), (2, 2)], (2, 3), (1, 1), False, "float32"),
         ((2, 3, 17, 12), (70, 3, 3, 2), [(3, 0), (1, 2)], (2, 3), (3, 2), True, "float32"),
@@ -129,7 +140,7 @@ def test_any_padding_stride_and_dilation(
     case = small(images, dtype), small(filters, dtype)
     maps, gradients = convolved(*case, padding, stride, dilation, flip)
     upstream = small(maps.shape, dtype)
-    np.testing.assert_equal(function(*case, upstream), [maps, *gradients(upstream)])
+    assert_agree(function(*case, upstream), maps, gradients(upstream))
 
 
 @pytest.mark.parametrize("spoilt", [0, 1, 2])
@@ -141,7 +152,23 @@ def test_winograds_method_keeps_infinity(on_kernels, rng, spoilt):
     case = [rng.integers(1, 3, shape).astype("float32") for shape in shapes]
     case[spoilt][1, 3, 1, 1] = -np.inf
     maps, gradients = convolved(*case[:2], [(1, 1)] * 2, (1, 1), (1, 1))
-    np.testing.assert_equal(function(*case), [maps, *gradients(case[2])])
+    assert_agree(function(*case), maps, gradients(case[2]))
+
+
+@pytest.mark.parametrize("window", [3, 5])
+def test_flat_parts_of_an_image_give_equal_results_in_any_company(on_kernels, rng, window):
+    x, W = T.ftensor4(), T.ftensor4()
+    convolve = on_kernels([x, W], [T.nnet.conv2d(x, W, border_mode="half")])
+    images = rng.standard_normal((5, 19, 15, 16), "float32")
+    filters, edge = rng.standard_normal((21, 19, window, window), "float32"), window // 2
+    images[1, :, 3:12, 5:14] = images[1, :, :1, :1]
+    images[3, :, : edge + 1, -edge - 1 :] = 0
+    (maps,) = convolve(images, filters)
+    flat = maps[1, :, 3 + edge : 12 - edge, 5 + edge : 14 - edge]
+    assert (flat == flat[:, :1, :1]).all() and not maps[3, :, 0, -1].any()
+    wanted, _ = convolved(images.astype(float), filters, [(edge, edge)] * 2, (1, 1), (1, 1))
+    np.testing.assert_allclose(maps, wanted, atol=3e-5 * wanted.std())
+    np.testing.assert_equal([convolve(image[None], filters)[0][0] for image in images], list(maps))
 
 
 @pytest.mark.parametrize("width", [2, 16])
@@ -155,7 +182,7 @@ def test_groups(on_kernels, small, width):
         maps, gradients = convolved(images, filters, [(1, 1)] * 2, (1, 1), (1, 1))
         groups.append([maps, *gradients(upstream)])
     wanted = list(map(np.concatenate, zip(*groups, strict=True), [1, 1, 0]))
-    np.testing.assert_equal(function(*case), wanted)
+    assert_agree(function(*case), wanted[0], wanted[1:])
 
 
 def test_transposed_convolution(on_kernels, small):

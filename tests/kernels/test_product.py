@@ -41,6 +41,22 @@ def test_random_shapes_and_views(agrees, rng):
     agrees([a, b, z, decay], [z + decay * z - 3 * T.dot(a, b)], cases, atol=5e-4)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_zeros_in_either_operand_are_skipped_exactly(on_kernels, rng, dtype):
+    a, b, z = (T.matrix(dtype=dtype) for _ in range(3))
+    function = on_kernels([a, b, z], [z + 0.5 * z - 2 * T.dot(a, b)])
+    for _ in range(24):
+        m, k, n = rng.choice([37, 64, 131, 530], 3)
+        densities = rng.permutation([rng.choice([0, 0.02, 0.3]), 1])
+        x, y, c = map(sparse, [rng] * 3, [(m, k), (k, n), (m, n)], [*densities, 1], [dtype] * 3)
+        x, y, c = np.rint(3 * x), np.rint(3 * y), np.rint(c)
+        if rng.random() < 0.3:
+            max(x, y, key=np.count_nonzero)[-1, -1] = np.inf
+        x, y = (np.asfortranarray(v) if rng.random() < 0.5 else v for v in (x, y))
+        with np.errstate(all="ignore"):
+            np.testing.assert_equal(function(x, y, c)[0], 1.5 * c - 2 * np.einsum("ik,kj", x, y))
+
+
 def test_vectors(agrees, rng):
     a, u, v = T.fmatrix(), T.fvector(), T.fvector()
     outputs = [T.dot(a, v) + u, T.dot(u, a), T.dot(v, v)]
