@@ -39,6 +39,12 @@ def _uses(call: PlannedCall) -> list[_Use]:
     ]
 
 
+def _grain(calls: list[PlannedCall], units: int) -> int:
+    """Of how many of the `units` a block had best be a multiple."""
+    rows = [call.rows for call in calls if call.rows]
+    return max(unit // math.gcd(unit, count // units) for count, _, unit in rows)
+
+
 class _Chain:
     def __init__(self, call: PlannedCall) -> None:
         self.calls, self.uses = [call], _uses(call)
@@ -61,6 +67,8 @@ class _Chain:
         related = any(in_step) or self.units == other.units
         if units < FEWEST_BLOCKS or not related or not all(map(max, in_step, harmless)):
             return False
+        if units < 2 * _grain(self.calls + other.calls, units):  # one thread would do it all
+            return False
         self.calls, self.uses, self.units = self.calls + other.calls, self.uses + other.uses, units
         return True
 
@@ -70,8 +78,7 @@ class _Chain:
             return self.calls
         size = sum(length for _, length in {use.span for use in self.uses if use.span})
         units = math.ceil(self.units * min(BLOCK_BYTES / size, 1 / FEWEST_BLOCKS))
-        rows = [call.rows for call in self.calls if call.rows]
-        grain = max(unit // math.gcd(unit, count // self.units) for count, _, unit in rows)
+        grain = _grain(self.calls, self.units)
         units = math.ceil(units / grain) * grain
         blocks = math.ceil(self.units / units)
         first, *rest = (

@@ -108,6 +108,25 @@ def _whole_power(node: theano.Apply) -> list[Tensor] | None:
     return [T.mul(*[x.astype(node.outputs[0].dtype)] * int(exponent.data.item()))]
 
 
+def _divided_sooner(node: theano.Apply) -> list[Tensor] | None:
+    """Theano's a·x / b as (a / b)·x, if a and b are broadcast: dividing is slow."""
+    top, divisor = node.inputs
+    if not isinstance(getattr(getattr(top.owner, "op", None), "scalar_op", None), scalar.Mul):
+        return None
+    factors, dtype = top.owner.inputs, node.outputs[0].dtype
+    if len(top.clients) > 1 or {x.dtype for x in (*factors, divisor)} != {dtype}:
+        return None
+
+    def is_broadcast(x: Tensor) -> bool:
+        axes = zip(x.broadcastable, divisor.broadcastable, top.broadcastable, strict=True)
+        return any(own and shared and not whole for own, shared, whole in axes)
+
+    small = max(factors, key=lambda x: is_broadcast(x) * (1 + sum(x.broadcastable)))
+    others = list(factors)
+    others.remove(small)
+    return [T.mul(small / divisor, *others)] if is_broadcast(small) else None
+
+
 EXPANSIONS: dict[type, Callable[..., list[Tensor]]] = {
     nnet.Softmax: lambda op, x: [_normalise(x)[2]],
     nnet.SoftmaxWithBias: lambda op, x, b: [_normalise(x + b)[2]],
@@ -179,5 +198,7 @@ def expand(node: theano.Apply) -> list[Tensor] | None:
         return _asserted_product(node)
     if isinstance(getattr(node.op, "scalar_op", None), scalar.Pow):
         return _whole_power(node)
+    if isinstance(getattr(node.op, "scalar_op", None), scalar.TrueDiv):
+        return _divided_sooner(node)
     expansion = EXPANSIONS.get(type(node.op))
     return expansion(node.op, *node.inputs) if expansion else None

@@ -23,6 +23,7 @@ from dlt.kernels.plan import (
 )
 from dlt.kernels.processor import CPU
 from dlt.kernels.simd import vector_length
+from dlt.kernels.transposing import can_transpose, transpose
 
 import theano
 from theano.tensor.elemwise import CAReduce, Elemwise
@@ -30,6 +31,7 @@ from theano.tensor.elemwise import CAReduce, Elemwise
 MOST_STEPS = 48
 MOST_REPEATED_STEPS = 5
 LARGE_REDUCTION = 2**15
+WORTH_TRANSPOSING = 2**11  # numbers
 SHORT_ROW = 4096
 LARGE_IMAGE = 2**16  # numbers; its lines are summed apart, so that there are tasks enough
 
@@ -314,6 +316,15 @@ def apply_steps(
     shape = inputs[0].shape
     if not math.prod(shape):
         return
+    if not reduction and out.size >= WORTH_TRANSPOSING:
+        if (
+            not steps
+            and inputs[0].dtype == out.dtype
+            and not finite_flag(out)
+            and can_transpose(inputs[0], out)
+        ):
+            return transpose(plan, inputs[0], out)
+        inputs = [_laid_out_like(plan, x, out) for x in inputs]
     arrays = [np.expand_dims(out, axes), *inputs]
     # One (length, strides) per loop, outermost first. Axes that run on into each other merge.
     loops: list[tuple[int, list[int]]] = []
@@ -354,6 +365,18 @@ def apply_steps(
         inputs=tuple(walks[1:]),
         finite=finite_flag(out),
     )
+
+
+def _laid_out_like(plan: CallPlan, x: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """A transposing copy is quicker than gathering a vector's numbers one by one."""
+    if not can_transpose(x, out):
+        return x
+    order = _memory_order(out)
+    turned = plan.empty([x.shape[axis] for axis in order], x.dtype).transpose(
+        np.argsort(order).tolist()
+    )
+    transpose(plan, x, turned)
+    return turned
 
 
 def _interleaved(vectors: float, reduces: bool, is_slow: bool) -> int:

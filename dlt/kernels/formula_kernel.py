@@ -12,11 +12,11 @@ from dlt.kernels.simd import (
     Lanes,
     Pointer,
     Register,
-    clear_unless_finite,
     constant,
     each_vector,
     loop,
     share_of,
+    watching,
     where,
 )
 
@@ -90,12 +90,12 @@ def formula_kernel(
         axis = 0 if loops.kept else -1
         bounds[axis] = share_of(task, share, sizes[axis])
 
-    def value(indices: list[Lanes], column: Lanes, mask: Lanes | None) -> Lanes:
+    def value(indices: list[Lanes], column: Lanes, mask: Lanes | None, fixed: Any = None) -> Lanes:
         values = []
-        for array, access in zip(inputs, loops.access, strict=True):
+        for number, (array, access) in enumerate(zip(inputs, loops.access, strict=True)):
             start, stride = array.at(indices), array.strides[-1]
             if access == 0:
-                values.append(start.load().spread(width))
+                values.append((fixed[number] if fixed else start.load()).spread(width))
             elif access == 1:
                 values.append((start + column).load(width, mask))
             else:
@@ -106,19 +106,23 @@ def formula_kernel(
             values.append(maths.evaluate(step.operation, step.dtype, operands))
         return values[-1]
 
-    with _nested(bounds[: loops.kept]) as outer:
-        target = out.at(outer)
-        if reduction is None:
+    if reduction is None:
+        with watching(finite, out.start.dtype, width) as watch, nested(bounds[:-1]) as outer:
+            # Read before any store, what follows from these alone is worked out once a row.
+            fixed, target = [array.at(outer).load() for array in inputs], out.at(outer)
             for column, mask in each_vector(*bounds[-1], width):
-                result = value(outer, column, mask).astype(target.dtype)
+                result = value(outer, column, mask, fixed).astype(target.dtype)
                 (target + column).store(result, mask)
-                clear_unless_finite(finite, where(mask, result, 0) if mask else result)
-            return
+                watch(where(mask, result, 0) if mask else result)
+        return
+
+    with nested(bounds[: loops.kept]) as outer:
+        target = out.at(outer)
         combine, accumulator = REDUCTIONS[reduction.operation], reduction.accumulator
         neutral = constant(_identity(reduction.operation, accumulator), accumulator, width)
 
         def accumulate(total: Register, column: Lanes, mask: Lanes | None) -> None:
-            with _nested(bounds[loops.kept : -1]) as inner:
+            with nested(bounds[loops.kept : -1]) as inner:
                 term = value(outer + inner, column, mask).astype(accumulator)
                 total.set(combine(total.get(), where(mask, term, neutral) if mask else term))
 
@@ -135,6 +139,6 @@ def formula_kernel(
 
 
 @contextmanager
-def _nested(bounds: list[tuple[Any, Any]]) -> Iterator[list[Lanes]]:
+def nested(bounds: list[tuple[Any, Any]]) -> Iterator[list[Lanes]]:
     with ExitStack() as stack:
         yield [stack.enter_context(loop(*pair)) for pair in bounds]

@@ -8,6 +8,7 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels import maths
 from dlt.kernels.formula import add_to, copy, empty_like, packed, with_contiguous_rows
+from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.plan import (
     CallPlan,
     Unsupported,
@@ -21,12 +22,13 @@ from dlt.kernels.simd import (
     FirstLanes,
     Lanes,
     Pointer,
-    clear_unless_finite,
     each_vector,
     finish,
+    least,
     loop,
     share_of,
     vector_length,
+    watching,
     where,
 )
 from dlt.kernels.tiles import Matrix
@@ -34,6 +36,8 @@ from dlt.kernels.views import sliced, spread
 
 import theano
 import theano.tensor as T
+
+ROWS_AHEAD = 8
 
 
 class Checked(theano.Op):
@@ -144,15 +148,21 @@ def _rows_kernel(
             total = np.result_type(value.dtype, target.dtype)
             value = maths.add(target.load(width, mask).astype(total), value.astype(total))
         target.store(value, mask)
-        clear_unless_finite(finite, value.astype(target.dtype).spread(width or 1))
+        watch(value.astype(target.dtype).spread(width or 1))
 
-    with loop(*share_of(task, share, count)) as i:
+    width, line = vector_length(indexed.start.dtype), LINE_BYTES // indexed.start.dtype.itemsize
+    with (
+        watching(finite, indexed.start.dtype, width if in_vectors else 1) as watch,
+        loop(*share_of(task, share, count)) as i,
+    ):
         source, target = listed.below(i), indexed.below(rows.below(i).start.load())
         if action == "take":
             source, target = target, source
         if in_vectors:
-            width = vector_length(target.start.dtype)
-            for at, mask in each_vector(0, length, width):
+            later = indexed.below(rows.below(least(i + ROWS_AHEAD, count - 1)).start.load()).start
+            for at in (0, line):  # the processor sees the rest of a long row coming
+                (later + at).prefetch()
+            for at, mask in each_vector(0, length, width, rolled=True):
                 move(source.start + at, target.start + at, width, mask)
         else:
             with loop(0, length, rolled=True) as at:

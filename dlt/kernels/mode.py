@@ -113,11 +113,21 @@ class _Function(Function, Guarded):
                 type_ = container.type
                 ready = type(value) is np.ndarray and value.dtype is type_.numpy_dtype
                 if not (ready and value.ndim == type_.ndim):
-                    value = type_.filter(value, container.strict, container.allow_downcast)
+                    value = _as_argument(value, container)
                 container.storage[0] = value
         except Exception:  # Theano will raise it in its own words
             return False
         return True
+
+
+def _as_argument(value: Any, container: Any) -> Any:
+    """Theano takes longer to check an index than a small step takes."""
+    type_ = container.type
+    if isinstance(value, int | np.integer) and not (type_.ndim or container.strict):
+        array = np.array(value).astype(type_.numpy_dtype)
+        if array.item() == int(value):
+            return array
+    return type_.filter(value, container.strict, container.allow_downcast)
 
 
 copyreg.pickle(_Function, copyreg.dispatch_table[Function])

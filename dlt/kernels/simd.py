@@ -416,9 +416,13 @@ def is_finite(numbers: Lanes) -> Lanes:
     return Lanes(builder().icmp_unsigned("==", bits, bits.type(0)), bool)
 
 
-def clear_unless_finite(flags: Sequence[Pointer], numbers: Lanes) -> None:
+@contextmanager
+def watching(flags: Sequence[Pointer], dtype: Any, width: int) -> Iterator[Callable[[Lanes], None]]:
+    """Clear the `flags` afterwards, unless all that is passed to the function was finite."""
+    nans = Register(constant(0, f"i{np.dtype(dtype).itemsize}", width))
+    yield lambda x: nans.set(nans.get() | (x - x).view(nans.get().dtype)) if flags else None
     for flag in flags:
-        with when(~is_finite(numbers)):
+        with when(nans.get().differs(0).count() > 0):
             flag.store(constant(0, bool))
 
 

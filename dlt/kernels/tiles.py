@@ -1,8 +1,6 @@
 """What all matrix products share: their operands, a task's part of them, and storing a tile."""
 
-import functools
 import itertools
-import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -11,13 +9,13 @@ from dlt.kernels.simd import (
     Lanes,
     Pointer,
     Register,
-    clear_unless_finite,
     constant,
     each_vector,
     is_finite,
     least,
     loop,
     vector_length,
+    watching,
     when,
     where,
     word,
@@ -126,8 +124,9 @@ def store_tile(totals: list[list[Lanes]], rows: Lanes, masks: list[Any], to: Tar
         with when(rows > i):
             for result, (at, mask) in zip(row, places, strict=True):
                 to.c.below(i, at).start.store(result.get(), mask)
-    sums = (functools.reduce(operator.add, map(Register.get, row)) for row in results)
-    clear_unless_finite(to.c.finite, functools.reduce(operator.add, sums))
+    with watching(to.c.finite, totals[0][0].dtype, lanes) as watch:
+        for result in itertools.chain(*results):
+            watch(result.get())
 
 
 def has_only_finite(b: Matrix, rows: Lanes, columns: Lanes) -> Lanes:

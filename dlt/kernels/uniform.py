@@ -9,14 +9,14 @@ import numpy as np
 
 from dlt.kernels.formula import copy
 from dlt.kernels.plan import CallPlan, Unsupported, cut, emits
-from dlt.kernels.processor import CPU
 from dlt.kernels.simd import (
     FirstLanes,
     Lanes,
     Pointer,
-    Register,
+    each_vector,
     least,
     loop,
+    on_stack,
     share_of,
     vector_length,
     where,
@@ -29,6 +29,7 @@ M1, M2 = 2**31 - 1, 2**31 - 21069
 # 2³¹ falls just short of one in float32 only with this.
 SCALE = {"float32": 4.6566126e-10, "float64": 2.0**-31}
 STATE_WORDS = 6
+BLOCK = 512  # streams that take their turns together, so that the numbers are stored in runs
 
 
 def _reduce(y: Lanes, modulus: int) -> Lanes:
@@ -45,38 +46,48 @@ def _advance(state: list[Lanes]) -> list[Lanes]:
     rotated = ((a2 & 0x1FF) << 22) + (a2 >> 9) + ((a3 & 0xFFFFFF) << 7) + (a3 >> 24)
     a = _reduce(_reduce(rotated, M1) + a3, M1)
     # b = 2¹⁵b₁ + (2¹⁵ + 1)b₃ mod M2
-    b = _reduce(_reduce(_times_2_15_mod_m2(b3) + b3, M2) + _times_2_15_mod_m2(b1), M2)
+    b = _reduce(_times_2_15_mod_m2(_reduce(b1 + b3, M2)) + b3, M2)
     return [a, a1, a2, b, b1, b2]
 
 
-def _draw(registers: list[Register], out: Pointer, mask: FirstLanes | None) -> None:
-    new = _advance([register.get() for register in registers])
-    for register, word in zip(registers, new, strict=True):
-        register.set(where(mask, word, register.get()) if mask else word)
-    number = where(new[0] > new[3], new[0] - new[3], new[0] - new[3] + M1)
+def _draw(words: list[Pointer], out: Pointer, mask: FirstLanes | None) -> None:
+    old = [word.load(vector_length("int32")) for word in words]
+    new = _advance(old)
+    for word, before, after in zip(words, old, new, strict=True):
+        word.store(where(mask, after, before) if mask else after)
+    below = new[0] - new[3] - 1
+    number = below.apply("umin", below + M1) + 1  # the difference, from 1 to M1
     out.store(number.astype(out.dtype) * SCALE[out.dtype.name], mask)
 
 
 def _uniform_kernel(
     task: Lanes, share: Lanes, streams: Lanes, state: Pointer, out: Pointer, size: Lanes
 ) -> None:
-    # Two chains of dependent steps keep the processor busy, if it has the registers for them.
-    width = CPU.registers // 16 * vector_length("int32")
-    with loop(*share_of(task, share, streams), width) as first:
-        own, count = state + first * STATE_WORDS, least(streams - first, width)
-        masks = [FirstLanes(count * STATE_WORDS - i * width, width) for i in range(STATE_WORDS)]
-        # A stream's words lie together in memory. Here each word gets a vector.
-        block = [(own + i * width).load(width, mask) for i, mask in enumerate(masks)]
-        registers = [Register(word) for word in _transpose(block, STATE_WORDS)]
-        # Only the last turn, or a last group of streams that is short, needs masks.
-        whole = where(count.equals(width), (size - first - width + streams) // streams, 0)
-        with loop(0, whole, rolled=True) as turn:
-            _draw(registers, out + first + turn * streams, None)
-        with loop(first + whole * streams, size, streams, rolled=True) as at:
-            _draw(registers, out + at, FirstLanes(least(count, size - at), width))
-        block = _transpose([register.get() for register in registers], width)
-        for i, (vector, mask) in enumerate(zip(block, masks, strict=True)):
-            (own + i * width).store(vector, mask)
+    # A stream's words lie together in `state`. Here each word gets a row.
+    width, rows = vector_length("int32"), on_stack(STATE_WORDS * BLOCK, "int32")
+    start, stop = share_of(task, share, streams)
+
+    def words(at: Lanes) -> list[Pointer]:
+        return [rows + at + i * BLOCK for i in range(STATE_WORDS)]
+
+    def stored(first: Lanes) -> list[tuple[Pointer, FirstLanes]]:
+        places = range(0, STATE_WORDS * width, width)
+        left = (stop - first) * STATE_WORDS
+        return [(state + first * STATE_WORDS + i, FirstLanes(left - i, width)) for i in places]
+
+    with loop(start, stop, BLOCK) as first:
+        count = least(stop - first, BLOCK)
+        with loop(0, count, width, rolled=True) as at:
+            block = [place.load(width, mask) for place, mask in stored(first + at)]
+            for word, vector in zip(words(at), _transpose(block, STATE_WORDS), strict=True):
+                word.store(vector)
+        with loop(first, size, streams) as turn:
+            for at, mask in each_vector(0, least(count, size - turn), width, rolled=True):
+                _draw(words(at), out + turn + at, mask)
+        with loop(0, count, width, rolled=True) as at:
+            block = _transpose([word.load(width) for word in words(at)], width)
+            for vector, (place, mask) in zip(block, stored(first + at), strict=True):
+                place.store(vector, mask)
 
 
 def _transpose(vectors: list[Lanes], columns: int) -> list[Lanes]:

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy.special import erf, expit
 
 import dlt  # noqa: F401
 
@@ -24,6 +24,7 @@ def test_functions_are_accurate_over_the_whole_range(on_kernels, rng, dtype):
         T.sin: np.sin,
         T.cos: np.cos,
         T.sqrt: np.sqrt,
+        T.erf: lambda a: erf(a.astype(float)),
         T.nnet.sigmoid: expit,
         T.nnet.softplus: lambda a: np.logaddexp(0, a),
     }
@@ -33,6 +34,19 @@ def test_functions_are_accurate_over_the_whole_range(on_kernels, rng, dtype):
         for (function, truth), result in zip(exact.items(), results, strict=True):
             wanted = truth(values.astype(np.longdouble)).astype(dtype)
             np.testing.assert_allclose(result, wanted, 4 * info.eps, info.tiny, err_msg=function)
+
+
+def test_powers_are_exact_where_they_can_be_and_keep_their_special_cases(on_kernels, rng):
+    x, y = T.fvector(), T.fvector()
+    special = [0, 1, -1, 2, -2, 3, 0.5, 10, 16, 1e-42, 1e30, np.inf, -np.inf, np.nan]
+    drawn = 10 ** rng.uniform(-9, 9, 999), rng.uniform(-5, 5, 999)
+    case = [
+        np.append(*pair).astype("float32")
+        for pair in zip(np.meshgrid(special, special), drawn, strict=True)
+    ]
+    with np.errstate(all="ignore"):
+        wanted = np.power(*case, dtype=float).astype("float32")
+    np.testing.assert_equal(on_kernels([x, y], [x**y])(*case)[0], wanted)
 
 
 def test_fused_formulas_broadcast_and_mix_types(agrees, rng):

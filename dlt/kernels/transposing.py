@@ -1,0 +1,67 @@
+"""Copies between arrays that are contiguous along different axes, a square of vectors at a time."""
+
+import math
+
+import numpy as np
+
+from dlt.kernels.formula_kernel import Walk, nested
+from dlt.kernels.layout import LINE_BYTES
+from dlt.kernels.plan import CallPlan, cut, strides
+from dlt.kernels.shuffles import transposed
+from dlt.kernels.simd import Lanes, least, loop, share_of, vector_length
+
+
+def _transposing_kernel(
+    task: Lanes, share: Lanes, sizes: tuple[Lanes, ...], source: Walk, out: Walk
+) -> None:
+    """`source` is contiguous in the last loop but one, and `out` in the last."""
+    lanes, line = vector_length(out.start.dtype), LINE_BYTES // out.start.dtype.itemsize
+    bounds = [share_of(task, share, sizes[0]), *((0, size) for size in sizes[1:])]
+    with (
+        nested(bounds[:-2]) as outer,
+        loop(*bounds[-2], line) as top,
+        loop(0, sizes[-1], lanes) as j,
+        loop(top, least(top + line, sizes[-2]), lanes, rolled=True) as i,
+    ):
+        # A square at an edge overlaps the one before.
+        i, j = least(i, sizes[-2] - lanes), least(j, sizes[-1] - lanes)
+        square = [
+            (source.at(outer) + i + (j + k) * source.strides[-1]).load(lanes) for k in range(lanes)
+        ]
+        for k, row in enumerate(transposed(square)):
+            (out.at(outer) + j + (i + k) * out.strides[-2]).store(row)
+
+
+def _loops(source: np.ndarray, out: np.ndarray) -> list[tuple[int, int, int]]:
+    """Each with its length and the two strides. Axes that run on into each other merge."""
+    loops: list[tuple[int, int, int]] = []
+    axes = zip(out.shape, strides(source), strides(out), strict=True)
+    for size, *steps in sorted(axes, key=lambda axis: -abs(axis[2])):
+        if loops and [*loops[-1][1:]] == [step * size for step in steps]:
+            size *= loops.pop()[0]
+        if size > 1:
+            loops.append((size, steps[0], steps[1]))
+    return sorted(loops, key=lambda axis: (axis[2] == 1, axis[1] == 1))
+
+
+def can_transpose(source: np.ndarray, out: np.ndarray) -> bool:
+    if source.dtype.kind != "f" or 0 in source.strides or len(loops := _loops(source, out)) < 2:
+        return False
+    (rows, down, _), (columns, _, across) = loops[-2:]
+    return down == across == 1 and min(rows, columns) >= vector_length(source.dtype)
+
+
+def transpose(plan: CallPlan, source: np.ndarray, out: np.ndarray) -> None:
+    """Copy `source` to `out`, which has its shape and dtype, if `can_transpose`."""
+    sizes, from_steps, to_steps = zip(*_loops(source, out), strict=True)
+    cycles, unit = math.prod(sizes) / 2, LINE_BYTES // out.itemsize if len(sizes) == 2 else 1
+    share, tasks = cut(sizes[0], plan.task_count(cycles), unit)
+    plan.call(
+        (_transposing_kernel,),
+        tasks,
+        cycles,
+        share=share,
+        sizes=sizes,
+        source=Walk(source, from_steps),
+        out=Walk(out, to_steps),
+    )
