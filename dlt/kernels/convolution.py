@@ -235,7 +235,7 @@ def _gathered_gradient(
     shape = (*geometry.window, images.shape[-1], maps.shape[-1])
     m, n, depth = math.prod(shape[:-1]), shape[-1], math.prod(maps.shape[:-1])
     b = with_contiguous_rows(plan, reshaped(plan, maps, (depth, n)))
-    _, parts = cut(depth, min(MOST_PARTS, depth // max(2 * m, LONGEST_RUN)))
+    _, parts = cut(depth, min(MOST_PARTS, depth // max(4 * m, 2 * LONGEST_RUN) * 2))
     partial = plan.empty((parts, m, n), images.dtype)
     taps = _taps(images, geometry.window, geometry.op.filter_dilation)
     positions = _positions(images, maps.shape[1:-1], geometry.op.subsample)

@@ -29,6 +29,7 @@ M1, M2 = 2**31 - 1, 2**31 - 21069
 # 2³¹ falls just short of one in float32 only with this.
 SCALE = {"float32": 4.6566126e-10, "float64": 2.0**-31}
 STATE_WORDS = 6
+WIDTH = 2 * vector_length("int32")  # two chains of dependent steps keep the processor busy
 BLOCK = 512  # streams that take their turns together, so that the numbers are stored in runs
 
 
@@ -51,7 +52,7 @@ def _advance(state: list[Lanes]) -> list[Lanes]:
 
 
 def _draw(words: list[Pointer], out: Pointer, mask: FirstLanes | None) -> None:
-    old = [word.load(vector_length("int32")) for word in words]
+    old = [word.load(WIDTH) for word in words]
     new = _advance(old)
     for word, before, after in zip(words, old, new, strict=True):
         word.store(where(mask, after, before) if mask else after)
@@ -64,7 +65,7 @@ def _uniform_kernel(
     task: Lanes, share: Lanes, streams: Lanes, state: Pointer, out: Pointer, size: Lanes
 ) -> None:
     # A stream's words lie together in `state`. Here each word gets a row.
-    width, rows = vector_length("int32"), on_stack(STATE_WORDS * BLOCK, "int32")
+    width, rows = WIDTH, on_stack(STATE_WORDS * BLOCK, "int32")
     start, stop = share_of(task, share, streams)
 
     def words(at: Lanes) -> list[Pointer]:
