@@ -7,6 +7,7 @@ from dlt.engine.argmax import first_maximum
 from dlt.engine.device import Tensor
 from dlt.kernels.indexing import Put, Take, checked
 from dlt.kernels.product import is_product, terms
+from dlt.kernels.static import early_size
 from dlt.kernels.views import Merged, Stretch
 
 import theano
@@ -30,7 +31,9 @@ def _normalise(scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 def _one_hot(y: Tensor, like: Tensor) -> Tensor:
     classes = T.arange(like.shape[1], dtype="int32")
-    return T.eq(classes, checked(y, like.shape[1], labels=True).astype("int32").dimshuffle(0, "x"))
+    return T.eq(
+        classes, checked(y, early_size(like, 1), labels=True).astype("int32").dimshuffle(0, "x")
+    )
 
 
 def _max_and_argmax(op: Any, x: Tensor) -> list[Tensor]:
@@ -67,7 +70,7 @@ def _rows(x: Tensor, indices: Sequence[Tensor], steps: Sequence[Tensor]) -> tupl
     # As in NumPy, an axis of length one stretches whether or not its type says so.
     stretched = Stretch()(*indices, return_list=True)
     terms = [
-        checked(index.flatten(), x.shape[axis]) * steps[axis]
+        checked(index.flatten(), early_size(x, axis)) * steps[axis]
         for axis, index in enumerate(stretched)
     ]
     shape = [stretched[0].shape[axis] for axis in range(stretched[0].ndim)]
@@ -86,13 +89,6 @@ def _place(op: Any, x: Tensor, y: Tensor, *indices: Tensor) -> list[Tensor]:
     y = T.alloc(y, *shape, *rest).reshape([rows.shape[0], *rest])
     flat = Put(not op.set_instead_of_inc)(x.reshape([sizes[0], *rest]), y, rows)
     return [flat.reshape(x.shape, x.ndim)]
-
-
-def _length(x: Tensor) -> Tensor:
-    """Taken from before any rows were written, so that a check need not wait for that."""
-    while x.owner and isinstance(x.owner.op, T.AdvancedIncSubtensor1 | T.IncSubtensor):
-        x = x.owner.inputs[0]
-    return x.shape[0]
 
 
 def _by_arrays(indices: list[Tensor]) -> bool:
@@ -136,9 +132,9 @@ EXPANSIONS: dict[type, Callable[..., list[Tensor]]] = {
     nnet.CrossentropySoftmax1HotWithBiasDx: _cross_entropy_gradient,
     T.MaxAndArgmax: _max_and_argmax,
     T.Argmax: _argmax,
-    T.AdvancedSubtensor1: lambda op, x, rows: [Take()(x, checked(rows, x.shape[0]))],
+    T.AdvancedSubtensor1: lambda op, x, rows: [Take()(x, checked(rows, early_size(x, 0)))],
     T.AdvancedIncSubtensor1: lambda op, x, y, rows: [
-        Put(not op.set_instead_of_inc)(x, y, checked(rows, _length(x)))
+        Put(not op.set_instead_of_inc)(x, y, checked(rows, early_size(x, 0)))
     ],
     T.AdvancedSubtensor: _pick,
     T.AdvancedIncSubtensor: _place,

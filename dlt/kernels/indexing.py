@@ -265,12 +265,14 @@ def _assert_kernel(task: Lanes, condition: Pointer, code: Lanes) -> None:
     finish(~condition[0].astype(bool), code)
 
 
-@emits(T.opt.Assert, may_fail=True)
+@emits(T.opt.Assert, may_fail=lambda node, static: not static.issuperset(node.inputs[1:]))
 def _assert(
     plan: CallPlan, node: theano.Apply, x: np.ndarray, *checks: np.ndarray
 ) -> list[np.ndarray]:
     code = plan.failure(AssertionError, node.op.msg)
     for condition in checks:
-        if buffer_of(condition) or not condition:
+        if buffer_of(condition):
             plan.call((_assert_kernel,), condition=condition, code=code)
+        elif not condition:
+            raise Unsupported
     return [x]

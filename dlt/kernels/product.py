@@ -22,13 +22,13 @@ Term = tuple[Tensor, tuple[Tensor, ...]]  # a tensor, and the scalars that multi
 
 
 class Product(theano.Op):
-    """alpha · AB, or with two more inputs, Z + (alpha · AB + decay · Z)."""
+    """alpha · AB. With two more inputs, alpha · AB + decay · Z, and Z itself if it `keeps_z`."""
 
-    __props__ = ("result",)
+    __props__ = ("result", "keeps_z")
     label = "matrix product"
 
-    def __init__(self, result: Any) -> None:
-        self.result = result
+    def __init__(self, result: Any, keeps_z: bool) -> None:
+        self.result, self.keeps_z = result, keeps_z
 
     def make_node(self, *alpha_a_b_z_decay: Tensor) -> theano.Apply:
         return theano.Apply(self, alpha_a_b_z_decay, [self.result()])
@@ -98,14 +98,17 @@ def fold(node: theano.Apply) -> Tensor | None:
         return None
 
     addend: tuple[Tensor, ...] = ()
-    if len(others) == 1 and () in (scalings := next(iter(others.values()))):
-        scalings.remove(())
-        addend = (next(iter(others)).astype(root.dtype), scale(*scalings))
+    keeps_z = True
+    if len(others) == 1:
+        ((z, scalings),) = others.items()
+        if keeps_z := () in scalings:
+            scalings.remove(())
+        addend = (z.astype(root.dtype), scale(*scalings))
     elif others:
         total = T.add(*(tensor * scale(*scalings) for tensor, scalings in others.items()))
         addend = (total.astype(root.dtype), scale())
     for product in _stacked(products):
-        addend = (Product(root.type)(*product, *addend), scale())
+        addend, keeps_z = (Product(root.type, keeps_z)(*product, *addend), scale()), True
     return addend[0]
 
 
@@ -130,7 +133,8 @@ def _emit(
     a, c, *z = np.atleast_2d(a, out, *z)
     a, b = (x if is_contiguous(x, 0) or is_contiguous(x, 1) else copy(plan, x) for x in (a, b))
     if plan.alone or not _is_halved(a, b):
-        multiply(plan, alpha, a, b, c, *(with_contiguous_rows(plan, x) for x in z), *addend[1:])
+        rows = [with_contiguous_rows(plan, x) for x in z]
+        multiply(plan, alpha, a, b, c, *rows, *addend[1:], keeps_z=node.op.keeps_z)
         return [out]
 
     if -b.shape[1] % vector_length(a.dtype) > b.shape[1] / 3 and not is_contiguous(a, 1):
@@ -139,9 +143,11 @@ def _emit(
     halves = plan.empty((2 * len(c), c.shape[1]), c.dtype)
     multiply(plan, alpha, a, b, halves)
     inputs, operations = [*np.split(halves, 2), *z], [("Add", (0, 1))]
-    if addend and (buffer_of(addend[1]) or addend[1]):  # a decay that may not be zero
+    if addend and (
+        buffer_of(addend[1]) or addend[1] or not node.op.keeps_z
+    ):  # a decay that may not be zero
         inputs.append(np.broadcast_to(addend[1], c.shape))
-        operations += [("Mul", (2, 3)), ("Add", (4, 5)), ("Add", (2, 6))]
+        operations += [("Mul", (2, 3)), ("Add", (4, 5)), *[("Add", (2, 6))] * node.op.keeps_z]
     elif addend:
         operations.append(("Add", (2, 3)))
     apply_steps(plan, tuple(Step(name, c.dtype.name, xs) for name, xs in operations), c, inputs)
@@ -154,7 +160,10 @@ def _is_halved(a: np.ndarray, b: np.ndarray) -> bool:
     The shapes alone decide, not the number of threads, because it affects the rounding.
     """
     (m, depth), n = a.shape, b.shape[1]
-    small_result = depth >= max(64, 8 * min(m, n)) and m * n * depth >= 16 * WORTH_SHARING
+    small_result = (
+        depth >= max(64, (3 if is_contiguous(a, 1) else 8) * min(m, n))
+        and m * n * depth >= 16 * WORTH_SHARING
+    )
     return small_result and (n > m or not is_contiguous(a, 1)) and not is_dotted(a, b)
 
 

@@ -14,7 +14,18 @@ from dlt.kernels.processor import CPU
 from dlt.kernels.product_kernels import LONG_SUM, SHORT_SUM, product_kernel
 from dlt.kernels.simd import vector_length
 from dlt.kernels.sparse_product import SAMPLES, Choice, Sparse, choosing_kernel, sparse_kernel
-from dlt.kernels.tiles import Cuts, Matrix, Operands, Size, Stack, Target, Tile
+from dlt.kernels.tiles import (
+    KEPT_Z,
+    NO_Z,
+    SCALED_Z,
+    Cuts,
+    Matrix,
+    Operands,
+    Size,
+    Stack,
+    Target,
+    Tile,
+)
 
 FEWEST_PACKED = 240  # rows or columns that repay a task for packing all of the other operand
 LARGE_B = 2**17  # numbers; no thread can keep more in its own cache
@@ -92,6 +103,7 @@ def multiply(
     b: np.ndarray,
     c: np.ndarray,
     *addend: np.ndarray,
+    keeps_z: bool = True,
 ) -> None:
     """Add the call, for matrices or stacks of them.
 
@@ -120,7 +132,11 @@ def multiply(
         passes = [(x, max(x.strides[0], 0)) for x in (c, z)]
         by_row = RowByRow(m, [*passes, *((x, 0) for x in (a, b, alpha, decay))], tile.height)
     to = Target(
-        matrix(c)._replace(finite=finite_flag(c)), alpha, int(bool(addend)), matrix(z), decay
+        matrix(c)._replace(finite=finite_flag(c)),
+        alpha,
+        (KEPT_Z if keeps_z else SCALED_Z) if addend else NO_Z,
+        matrix(z),
+        decay,
     )
     operands = Operands(
         Cuts(Size(rows, columns, terms), m if by_row else down, across, parts),

@@ -14,6 +14,11 @@ SHAPE_ARITHMETIC = (
     *(T.ARange, T.Eye, T.Tri, T.Reshape, T.Rebroadcast, T.opt.Assert, Shape, Shape_i),
     *(T.ScalarFromTensor, T.TensorFromScalar, theano.scalar.ScalarOp),
 )
+# The length of an axis of their result is that of an operand's.
+KEEPING_SIZES = (
+    *(T.Elemwise, T.DimShuffle, T.Dot, T.IncSubtensor, T.AdvancedIncSubtensor1, T.opt.Assert),
+    *(T.nnet.Softmax, T.nnet.SoftmaxWithBias, T.nnet.CrossentropySoftmaxArgmax1HotWithBias),
+)
 
 
 def is_array(variable: Any) -> bool:
@@ -53,6 +58,25 @@ def static_values(nodes: Iterable[theano.Apply], given: Iterable[Any] = ()) -> s
         if known:
             static.update(node.outputs)
     return static
+
+
+def early_size(x: Any, axis: int) -> Any:
+    """`x.shape[axis]`, read off the earliest array that has it.
+
+    A check that needs the size can then run first, and all after it can write in place.
+    """
+    while x.owner and isinstance(x.owner.op, KEEPING_SIZES):
+        shapes = [tuple(T.lscalar() for _ in range(getattr(v, "ndim", 0))) for v in x.owner.inputs]
+        origins = {
+            size: (v, i)
+            for v, shape in zip(x.owner.inputs, shapes, strict=True)
+            for i, size in enumerate(shape)
+        }
+        size = x.owner.op.infer_shape(x.owner, shapes)[x.index][axis]
+        if size not in origins:
+            break
+        x, axis = origins[size]
+    return x.shape[axis]
 
 
 class _Shapes(T.opt.ShapeFeature):

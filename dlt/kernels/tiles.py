@@ -22,6 +22,9 @@ from dlt.kernels.simd import (
 )
 
 SMALL_OPERAND = 2**15  # numbers
+NO_Z, KEPT_Z, SCALED_Z = range(
+    3
+)  # what is added to alpha · AB: nothing, Z + decay · Z, or decay · Z
 
 
 class Tile(NamedTuple):
@@ -72,7 +75,7 @@ class Matrix(NamedTuple):
 
 
 class Target(NamedTuple):
-    """C, and what goes into it beside AB. `has_z` is 0 or 1."""
+    """C, and what goes into it beside AB. `has_z` is one of the three kinds."""
 
     c: Matrix
     alpha: Any
@@ -87,12 +90,14 @@ class Target(NamedTuple):
         """Itself for the `first` terms of the sums. Later terms are added to C."""
         c, z = self.c, self.z
         z = Matrix(where(first, z.start, c.start), where(first, word(z.row), c.row))
-        return Target(c, self.alpha, where(first, self.has_z, 1), z, where(first, self.decay, 0))
+        return Target(
+            c, self.alpha, where(first, self.has_z, KEPT_Z), z, where(first, self.decay, 0)
+        )
 
     def ignores_zeros(self) -> Lanes:
         """Whether a sum of zero leaves C as it is."""
         in_place = self.z.start.address().equals(self.c.start.address())
-        return in_place & (self.has_z > 0) & (self.alpha * 0).equals(self.decay)
+        return in_place & self.has_z.equals(KEPT_Z) & (self.alpha * 0).equals(self.decay)
 
 
 def plainly(c: Matrix, accumulate: Lanes | int = 0) -> Target:
@@ -112,14 +117,15 @@ def store_tile(totals: list[list[Lanes]], rows: Lanes, masks: list[Any], to: Tar
                 result.set(new(result.get(), (z_row + at).load(lanes, mask)))
 
     # All loads come before any store, which the processor would suspect of overlapping them.
-    with when(to.has_z.equals(0)):
+    with when(to.has_z.equals(NO_Z)):
         for result in itertools.chain(*results):
             result.set(result.get() * to.alpha)
-    with when((to.has_z > 0) & to.decay.equals(0)):
+    kept = to.has_z.equals(KEPT_Z)
+    with when(kept & to.decay.equals(0)):
         update(lambda total, z: total.times_plus(to.alpha, z))
-    with when((to.has_z > 0) & to.decay.differs(0)):
+    with when(to.has_z.equals(SCALED_Z) | kept & to.decay.differs(0)):
         # Added apart from Z, because 1 + decay would round most of a small decay away.
-        update(lambda total, z: z + z.times_plus(to.decay, total * to.alpha))
+        update(lambda total, z: where(kept, z, 0) + z.times_plus(to.decay, total * to.alpha))
     for i, row in enumerate(results):
         with when(rows > i):
             for result, (at, mask) in zip(row, places, strict=True):

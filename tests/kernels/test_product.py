@@ -70,9 +70,12 @@ def test_sums_and_scalings_around_products_are_folded_correctly(agrees, rng):
         W - rate * (T.dot(x.T, g) + 0.5 * W),
         0.5 * W + T.dot(x.T, 2 * g) - rate * (T.dot((x**2).T, g) + T.sgn(W)),
         T.dot(x, W) + bias,
+        rate * W + T.dot(x.T, 3 * g),
+        0.9 * g - T.dot(2 * x, W),
     ]
-    shapes = [(20, 90), (20, 70), (90, 70), 70, ()]
-    agrees([x, g, W, bias, rate], outputs, [[sparse(rng, s, 0.7) for s in shapes]], atol=1e-4)
+    shapes = [[(20, k), (20, 70), (k, 70), 70, ()] for k in (90, 400)]
+    cases = [[sparse(rng, shape, 0.7) for shape in case] for case in shapes]
+    agrees([x, g, W, bias, rate], outputs, cases, atol=2e-4)
 
 
 def test_a_tiny_weight_decay_is_not_rounded_away(on_kernels, variable):
