@@ -10,25 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dlt.kernels import direct_convolution as direct
 from dlt.kernels import winograd
-from dlt.kernels.convolution_kernel import (
-    LONGEST_RUN,
-    Offsets,
-    gathered_product_kernel,
-    gathered_tile,
-)
-from dlt.kernels.formula import add_to, copy, fill, sum_rows, with_contiguous_rows
+from dlt.kernels.formula import add_to, copy, fill
 from dlt.kernels.indexing import joined
-from dlt.kernels.plan import CallPlan, Emitter, Unsupported, cut, emits, strides
-from dlt.kernels.product_plan import matrix
+from dlt.kernels.plan import CallPlan, Emitter, Unsupported, emits
 from dlt.kernels.simd import vector_length
-from dlt.kernels.tiles import Cuts, Size
 from dlt.kernels.views import reshaped
 
 import theano
 from theano.tensor.nnet import abstract_conv
 
-MOST_PARTS = 16  # fixed, because the parts of a gradient are summed and rounding follows the cuts
 MANY_IMAGES = 8  # that repay a call for each pixel near the border
 
 Margins = Sequence[tuple[int, int]]  # before and after, for each axis of an image
@@ -56,78 +48,17 @@ def padded(plan: CallPlan, images: np.ndarray, margins: Margins, number: float =
     return out
 
 
-def _offsets(sizes: Sequence[int], steps: Sequence[int], stride: int = 0) -> Offsets:
-    """Those of a grid of such `sizes` and `steps`, repeated every `stride`."""
-    grid = np.zeros((), "int64")
-    for size, step in zip(sizes, steps, strict=True):
-        grid = np.add.outer(grid, np.arange(size) * step)
-    turn, place = np.divmod(np.arange(grid.size + LONGEST_RUN), grid.size)
-    return Offsets(grid.ravel()[place] + turn * stride, grid.size, stride)
-
-
-def _positions(images: np.ndarray, sizes: Sequence[int], stride: Sequence[int]) -> Offsets:
-    image, *steps, _ = strides(images)
-    return _offsets(sizes, np.multiply(steps, stride).tolist(), image)
-
-
-def _taps(images: np.ndarray, window: Sequence[int], dilation: Sequence[int]) -> Offsets:
-    steps = np.multiply(strides(images)[1:], [*dilation, 1]).tolist()
-    return _offsets([*window, images.shape[-1]], steps)
-
-
-def _multiply(
-    plan: CallPlan,
-    m: int,
-    images: np.ndarray,
-    rows: Offsets,
-    columns: Offsets,
-    b: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Fill the rows of `out`. If it has several times `m`, each `m` get a part of the sums."""
-    depth, n = b.shape
-    tile = gathered_tile(m, n, b.dtype)
-    cycles = m * (depth / 2 + 2) * math.ceil(n / vector_length(b.dtype))
-    terms, parts = cut(depth, out.size // (m * n))
-    share, down = cut(m, plan.task_count(cycles) // parts, tile.height)
-    plan.call(
-        (gathered_product_kernel, tile, n % tile.width > 0),
-        parts * down,
-        cycles,
-        cuts=Cuts(Size(share, n, terms), down, 1, parts),
-        size=Size(m, n, depth),
-        images=images,
-        rows=rows,
-        columns=columns,
-        b=matrix(b),
-        out=out,
-        out_rows=_positions(out, out.shape[1:-1], [1] * (out.ndim - 2)),
-    )
-
-
-def _correlate(
-    plan: CallPlan,
-    images: np.ndarray,
-    filters: np.ndarray,
-    stride: Any,
-    dilation: Any,
-    out: np.ndarray,
-) -> None:
-    """`filters` has the axes of its window, then the channels in, then those out."""
-    b = plan.empty((math.prod(filters.shape[:-1]), filters.shape[-1]), filters.dtype)
-    copy(plan, filters, reshaped(plan, b, filters.shape))
-    positions, taps = (
-        _positions(images, out.shape[1:-1], stride),
-        _taps(images, filters.shape[:-2], dilation),
-    )
-    _multiply(plan, math.prod(out.shape[:-1]), images, positions, taps, b, out)
-
-
 class _Geometry:
     """What an operation's settings come to for images and filters of given shapes."""
 
-    def __init__(self, op: Any, images: Sequence[int], filters: Sequence[int]) -> None:
-        if images[1] != filters[1] or len(images) != len(filters) or min(*images, *filters) < 1:
+    def __init__(
+        self, op: Any, images: Sequence[int], filters: Sequence[int], depthwise: bool
+    ) -> None:
+        if (
+            filters[1] != (1 if depthwise else images[1])
+            or len(images) != len(filters)
+            or min(*images, *filters) < 1
+        ):
             raise Unsupported
         for declared, actual in ((op.imshp, images), (op.kshp, filters)):
             pairs = list(zip(declared, actual, strict=True))[2 * (op.num_groups > 1) :]
@@ -140,12 +71,13 @@ class _Geometry:
         self.maps = (images[0], filters[0], *((n + sum(m) - r) // s + 1 for n, m, r, s in axes))
         if min(self.maps) < 1:
             raise Unsupported
+        self.grid = direct.Grid(self.window, op.subsample, op.filter_dilation)
         self.before = [margin[0] for margin in self.margins]
         plain = {*op.subsample, *op.filter_dilation} == {1}
         self.suits_winograd = plain and winograd.suits(filters, self.maps)
 
     def in_order(self, filters: np.ndarray) -> np.ndarray:
-        """A view of Theano's `filters` as `_correlate` takes them."""
+        """A view of Theano's `filters` as `correlate` takes them."""
         turned = filters.transpose(*range(2, filters.ndim), 1, 0)
         return np.flip(turned, tuple(range(len(self.window)))) if self.op.filter_flip else turned
 
@@ -167,17 +99,24 @@ def _is_plain(node: theano.Apply, static: set[Any]) -> bool:
 
 
 def _in_groups(*axes: int) -> Callable[[Emitter], Emitter]:
-    """Make an emitter take its operands apart along the first two `axes`, and join the results."""
+    """Make an emitter take its operands apart along the first two `axes`, and join the results.
+
+    It gets them whole, and `depthwise`, if each group is one channel in and one out.
+    """
 
     def decorate(emit: Emitter) -> Emitter:
         def each_group(plan: CallPlan, node: theano.Apply, *operands: np.ndarray) -> Any:
             groups, pairs = node.op.num_groups, list(zip(operands[:2], axes, strict=False))
-            if groups == 1:
-                return emit(plan, node, *operands)
+            # Of the operands that have channels in, only the filters count them by the group.
+            sizes = {x.shape[axis] for x, axis in pairs} | {
+                operands[0].shape[1] * groups ** (1 - axes[0])
+            }
+            if groups == 1 or sizes == {groups}:
+                return emit(plan, node, *operands, depthwise=groups > 1)
             if any(x.shape[axis] % groups for x, axis in pairs):
                 raise Unsupported
             parts = zip(*(np.split(x, groups, axis) for x, axis in pairs), strict=True)
-            results = [emit(plan, node, *part, *operands[2:])[0] for part in parts]
+            results = [emit(plan, node, *part, *operands[2:], depthwise=False)[0] for part in parts]
             return [joined(plan, results, axes[2], results[0].dtype)]
 
         return each_group
@@ -188,9 +127,9 @@ def _in_groups(*axes: int) -> Callable[[Emitter], Emitter]:
 @emits(abstract_conv.AbstractConv2d, abstract_conv.AbstractConv3d, applies=_is_plain)
 @_in_groups(1, 0, 1)
 def _maps(
-    plan: CallPlan, node: theano.Apply, images: np.ndarray, filters: np.ndarray
+    plan: CallPlan, node: theano.Apply, images: np.ndarray, filters: np.ndarray, depthwise: bool
 ) -> list[np.ndarray]:
-    op, geometry = node.op, _Geometry(node.op, images.shape, filters.shape)
+    geometry = _Geometry(node.op, images.shape, filters.shape, depthwise)
     count, n, *sizes = geometry.maps
     out, filters = plan.empty((count, *sizes, n), images.dtype), geometry.in_order(filters)
     if geometry.suits_winograd:
@@ -199,7 +138,7 @@ def _maps(
         )
     else:
         images = geometry.padded(plan, node, images)
-        _correlate(plan, images, filters, op.subsample, op.filter_dilation, out)
+        direct.correlate(plan, images, filters, geometry.grid, out)
     return [channels_first(out)]
 
 
@@ -211,10 +150,15 @@ def _maps(
 )
 @_in_groups(1, 1, 0)
 def _filter_gradient(
-    plan: CallPlan, node: theano.Apply, images: np.ndarray, gradient: np.ndarray, window: np.ndarray
+    plan: CallPlan,
+    node: theano.Apply,
+    images: np.ndarray,
+    gradient: np.ndarray,
+    window: np.ndarray,
+    depthwise: bool,
 ) -> list[np.ndarray]:
-    op, (channels, n) = node.op, (images.shape[1], gradient.shape[1])
-    geometry = _Geometry(op, images.shape, (n, channels, *window.tolist()))
+    channels, n = 1 if depthwise else images.shape[1], gradient.shape[1]
+    geometry = _Geometry(node.op, images.shape, (n, channels, *window.tolist()), depthwise)
     if gradient.shape != geometry.maps:
         raise Unsupported
     maps = channels_last(gradient)
@@ -223,24 +167,11 @@ def _filter_gradient(
             plan, geometry.window[0], channels_last(images), geometry.before, maps
         )
     else:
-        total = _gathered_gradient(plan, geometry, geometry.padded(plan, node, images), maps)
+        images = geometry.padded(plan, node, images)
+        total = direct.filter_gradient(plan, images, maps, geometry.grid, depthwise)
     out = plan.empty((n, channels, *geometry.window), images.dtype)
     copy(plan, total, geometry.in_order(out))
     return [out]
-
-
-def _gathered_gradient(
-    plan: CallPlan, geometry: _Geometry, images: np.ndarray, maps: np.ndarray
-) -> np.ndarray:
-    shape = (*geometry.window, images.shape[-1], maps.shape[-1])
-    m, n, depth = math.prod(shape[:-1]), shape[-1], math.prod(maps.shape[:-1])
-    b = with_contiguous_rows(plan, reshaped(plan, maps, (depth, n)))
-    _, parts = cut(depth, min(MOST_PARTS, depth // max(4 * m, 2 * LONGEST_RUN) * 2))
-    partial = plan.empty((parts, m, n), images.dtype)
-    taps = _taps(images, geometry.window, geometry.op.filter_dilation)
-    positions = _positions(images, maps.shape[1:-1], geometry.op.subsample)
-    _multiply(plan, m, images, taps, positions, b, partial)
-    return reshaped(plan, sum_rows(plan, partial) if parts > 1 else partial, shape)
 
 
 @emits(
@@ -251,15 +182,22 @@ def _gathered_gradient(
 )
 @_in_groups(0, 1, 1)
 def _image_gradient(
-    plan: CallPlan, node: theano.Apply, filters: np.ndarray, gradient: np.ndarray, sizes: Any
+    plan: CallPlan,
+    node: theano.Apply,
+    filters: np.ndarray,
+    gradient: np.ndarray,
+    sizes: Any,
+    depthwise: bool,
 ) -> list[np.ndarray]:
     """With a stride of s, every s-th pixel meets the same taps: s convolutions an axis."""
     op, sizes = node.op, sizes.tolist()
-    geometry = _Geometry(op, (len(gradient), filters.shape[1], *sizes), filters.shape)
+    channels = len(filters) if depthwise else filters.shape[1]
+    geometry = _Geometry(op, (len(gradient), channels, *sizes), filters.shape, depthwise)
     if gradient.shape != geometry.maps:
         raise Unsupported
-    maps, filters = channels_last(gradient), geometry.in_order(filters).swapaxes(-1, -2)
-    if 2 * filters.shape[-1] <= vector_length(filters.dtype):
+    maps, filters = channels_last(gradient), geometry.in_order(filters)
+    filters = filters if depthwise else filters.swapaxes(-1, -2)
+    if 2 * channels <= vector_length(filters.dtype) and not depthwise:
         return [channels_first(_scattered(plan, geometry, maps, filters, sizes))]
     out = plan.empty((len(maps), *sizes, filters.shape[-1]), filters.dtype)
     if geometry.suits_winograd:
@@ -286,8 +224,8 @@ def _image_gradient(
             continue
         taps = filters[tuple(_as_slice(axis.taps) for axis in box)]
         corner = (slice(axis.start + m[0], None) for axis, m in zip(box, margins, strict=True))
-        gaps = [axis.dilation for axis in box]
-        _correlate(plan, maps[(slice(None), *corner)], taps, [1] * len(box), gaps, pixels)
+        grid = direct.Grid(taps.shape[:-2], [1] * len(box), [axis.dilation for axis in box])
+        direct.correlate(plan, maps[(slice(None), *corner)], taps, grid, pixels)
     return [channels_first(out)]
 
 
@@ -299,7 +237,7 @@ def _scattered(
     as_columns = np.moveaxis(filters, -2, 0)
     as_columns = reshaped(plan, as_columns, (*ones, len(as_columns), as_columns[0].size))
     patches = plan.empty((*maps.shape[:-1], as_columns.shape[-1]), maps.dtype)
-    _correlate(plan, maps, as_columns, ones, ones, patches)
+    direct.correlate(plan, maps, as_columns, direct.Grid(ones, ones, ones), patches)
     patches = reshaped(plan, patches, (*maps.shape[:-1], *geometry.window, filters.shape[-1]))
     full = [size + sum(pair) for size, pair in zip(sizes, geometry.margins, strict=True)]
     fill(plan, out := plan.empty((len(maps), *full, filters.shape[-1]), maps.dtype), 0)

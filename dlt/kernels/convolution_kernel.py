@@ -68,6 +68,7 @@ def gathered_sums(
 def gathered_product_kernel(
     tile: Tile,
     ragged: bool,
+    longest: int,
     task: Lanes,
     cuts: Cuts,
     size: Size,
@@ -81,7 +82,7 @@ def gathered_product_kernel(
     """Each part of the sums goes to rows of its own. If `ragged`, tiles do not divide a row."""
     lanes = vector_length(out.dtype)
     vectors = range(0, tile.width, lanes)
-    run = min(LONGEST_RUN, PANEL_BYTES // (tile.width * out.dtype.itemsize))
+    run = min(longest, PANEL_BYTES // (tile.width * out.dtype.itemsize))
     block = tile.height * TILES_PER_BLOCK
     part, top = task // cuts.down, task % cuts.down * cuts.share.m
     bottom, start = least(top + cuts.share.m, size.m), part * cuts.share.depth

@@ -176,7 +176,7 @@ def _emit(plan: CallPlan, node: theano.Apply, *operands: np.ndarray) -> list[np.
 
     if not math.prod(shape):
         raise Unsupported
-    out = plan.empty([size for axis, size in enumerate(shape) if axis not in op.axes], dtype)
+    out = _room_for_sums(plan, inputs, op.axes, dtype)
     steps, axes, accumulator = op.steps, op.axes, op.accumulator
     terms = math.prod(shape[axis] for axis in axes)
     if accumulator == "float32" and op.reduction == "Add" and terms > LARGE_REDUCTION:
@@ -192,16 +192,20 @@ def _emit(plan: CallPlan, node: theano.Apply, *operands: np.ndarray) -> list[np.
         short = dtype == "float32" and len(shape) == 2 and shape[1] <= SHORT_ROW
         inner = tuple(axis for axis in axes if axis not in outer)
         left = [axis for axis in range(len(shape)) if axis not in inner]
-        sums = _fullest(inputs)[
-            tuple(0 if axis in inner else slice(None) for axis in range(len(shape)))
-        ]
-        partial = empty_like(plan, [sums], dtype if short else accumulator)
+        partial = _room_for_sums(plan, inputs, inner, dtype if short else accumulator)
         apply_steps(
             plan, steps, partial, inputs, Reduction(op.reduction, partial.dtype.name), inner
         )
         steps, inputs, axes = (), [partial], tuple(map(left.index, outer))
     apply_steps(plan, steps, out, inputs, Reduction(op.reduction, accumulator), axes)
     return [out]
+
+
+def _room_for_sums(
+    plan: CallPlan, inputs: list[np.ndarray], axes: tuple[int, ...], dtype: str
+) -> np.ndarray:
+    index = (0 if axis in axes else slice(None) for axis in range(inputs[0].ndim))
+    return empty_like(plan, [_fullest(inputs)[(*index, ...)]], dtype)
 
 
 def _room_for(plan: CallPlan, inputs: list[np.ndarray], dtype: str) -> np.ndarray:

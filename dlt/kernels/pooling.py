@@ -4,12 +4,12 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from dlt.kernels.convolution import channels_first, channels_last, padded
 from dlt.kernels.formula import apply_steps, fill, with_contiguous_rows
 from dlt.kernels.formula_kernel import Reduction, Step
 from dlt.kernels.plan import CallPlan, Unsupported, emits
+from dlt.kernels.thin_convolution import patches
 from dlt.kernels.views import reshaped
 
 import theano
@@ -59,9 +59,7 @@ class _Windows:
 
     def view(self, images: np.ndarray) -> np.ndarray:
         """Padded `images` with the axes image, window, place within the window, channel."""
-        image, *steps, channel = images.strides
-        shape = (len(images), *self.pooled, *self.window, images.shape[-1])
-        return as_strided(images, shape, (image, *np.multiply(steps, self.stride), *steps, channel))
+        return patches(images, self.pooled, self.window, self.stride, [1] * len(self.window))
 
     def spread(self, pooled: np.ndarray, like: np.ndarray) -> np.ndarray:
         """One number a window, repeated for each place in it."""

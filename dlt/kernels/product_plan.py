@@ -8,7 +8,7 @@ import numpy as np
 
 from dlt.kernels.cores import thread_count
 from dlt.kernels.formula import copy, with_contiguous_rows
-from dlt.kernels.native import address_of, flatten
+from dlt.kernels.native import Kernel, address_of, flatten
 from dlt.kernels.plan import CallPlan, RowByRow, cut, finite_flag, identity, is_contiguous, strides
 from dlt.kernels.processor import CPU
 from dlt.kernels.product_kernels import LONG_SUM, SHORT_SUM, product_kernel
@@ -146,7 +146,8 @@ def multiply(
         to,
         Stack(count, share, *(strides(x)[0] for x in (a, b, c))),
     )
-    kernel, arguments = (product_kernel, tile, dotted and depth > 2 * LONG_SUM), {}
+    kernel: Kernel = (product_kernel, tile, dotted and depth > 2 * LONG_SUM)
+    arguments = {}
     if (
         count == 1
         and cycles > WORTH_CHOOSING

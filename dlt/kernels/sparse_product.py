@@ -75,8 +75,8 @@ class _Rows:
                 copy = Matrix(on_stack(lanes * self._depth, a.start.dtype), self._depth)
                 with loop(0, depth, lanes, rolled=True) as k:
                     square = _turned_square(group.below(0, k), rows - top, depth - k)
-                    for i, row in enumerate(square):
-                        copy.below(i, k).start.store(row)
+                    for lane, row in enumerate(square):
+                        copy.below(lane, k).start.store(row)
                 group = copy
             with loop(0, least(rows - top, lanes), rolled=True) as i:
                 for k, mask in each_vector(0, depth, lanes, rolled=True):
@@ -153,8 +153,8 @@ def _columns_of_c(form: Sparse, rows: _Rows, size: Size, b: Matrix, to: Target) 
             with when(whole):
                 store_tile(tile, word(lanes), [None], target)
             with when(~whole):
-                for i, row in enumerate(square):
-                    sums.below(i, at).start.store(row)
+                for lane, row in enumerate(square):
+                    sums.below(lane, at).start.store(row)
                 with loop(0, least(left, lanes), rolled=True) as i:
                     row, mask = sums.below(i, at).start.load(lanes), FirstLanes(count, lanes)
                     store_tile([[row]], word(1), [mask], target.below(i, 0))

@@ -23,9 +23,10 @@ from dlt.kernels.winograd_kernel import (
 from dlt.kernels.winograd_maths import LARGE_BLOCKS, SMALL_BLOCKS, Method
 
 MOST_PARTS = 8  # fixed, because the parts of a gradient are summed and rounding follows the cuts
-FEWEST_CHANNELS = 16
-FEWEST_PIXELS = 256  # that repay the larger transform of many filters
-FEW_FILTERS = 128 * 128  # pairs of channels
+FEWEST_CHANNELS = 8  # in and out, and
+FEWEST_FILTERS = 256  # pairs of them, that repay the transforms
+FEWEST_PIXELS = 256  # that repay the larger transform of this many:
+MANY_FILTERS = 128 * 128
 STRIP = 48
 STRIP_BYTES = 2**18
 
@@ -36,7 +37,8 @@ def suits(filters: Sequence[int], maps: Sequence[int]) -> bool:
     The number of images has no say, so that an image gets one answer in any company.
     """
     known = any(tuple(filters[2:]) == (window, window) for window in SMALL_BLOCKS)
-    return known and min(filters[:2]) >= FEWEST_CHANNELS and min(maps[2:]) >= 4
+    wide = min(filters[:2]) >= FEWEST_CHANNELS and math.prod(filters[:2]) >= FEWEST_FILTERS
+    return known and wide and min(maps[2:]) >= 4
 
 
 def _blocks(method: Method, maps: Sequence[int]) -> int:
@@ -45,7 +47,7 @@ def _blocks(method: Method, maps: Sequence[int]) -> int:
 
 def _fastest(window: int, n_in: int, maps: Sequence[int]) -> Method:
     small = SMALL_BLOCKS[window]
-    repaid = math.prod(maps[:3]) >= FEWEST_PIXELS or n_in * maps[3] <= FEW_FILTERS
+    repaid = math.prod(maps[:3]) >= FEWEST_PIXELS or n_in * maps[3] <= MANY_FILTERS
     methods = [small, LARGE_BLOCKS] if repaid and window == LARGE_BLOCKS.window else [small]
     return min(methods, key=lambda method: _blocks(method, maps) * method.planes)
 

@@ -4,6 +4,7 @@ Its differences would turn ∞ into NaN, so any result that is not finite is wor
 """
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -213,7 +214,9 @@ def winograd_kernel(
                     method.of_gradient, maps.block(own, side), planes(outs, i), n_out, ragged[1]
                 )
         with loop(0, method.planes, rolled=True) as plane:
-            with loop(*((plane + end) * following // method.planes for end in (0, 1))) as i:
+            with loop(
+                plane * following // method.planes, (plane + 1) * following // method.planes
+            ) as i:
                 images.prefetch(own := place(first + strip + i), side, method.window - 1)
                 maps.prefetch(own, side, 0)
             d, m = ins.below(plane * form.pitch), outs.below(plane * form.pitch)
@@ -264,9 +267,11 @@ def ties_kernel(task: Lanes, share: Lanes, images: Images, may_tie: Pointer) -> 
             here, *neighbours = (
                 images.pixel(image, y + i, x + j) for i, j in [(0, 0), (0, 1), (1, 0)]
             )
-            bits.set(bits.get() | here.load(width).view(bits.get().dtype))
+            bits.set(
+                bits.get() | here.load(width, FirstLanes(channels, width)).view(bits.get().dtype)
+            )
             equal = functools.reduce(
-                Lanes.__or__, (_are_equal(here, other, channels) for other in neighbours)
+                operator.or_, (_are_equal(here, other, channels) for other in neighbours)
             )
             flat.set(flat.get() | equal.astype("int64"))
         may_tie[image] = flat.get() | (bits.get() & 0xFFF).differs(0).count().equals(0).astype(

@@ -119,6 +119,9 @@ def test_a_bias_and_relu_before_the_pooling_fuse_too(on_kernels, small):
         ((8, 9, 14, 9), (5, 9, 5, 2), [(1, 1), (0, 0)], (2, 3), (1, 1), True, "float32"),
         ((2, 9, 17, 12), (5, 9, 3, 2), [(3, 0), (1, 2)], (2, 4), (3, 2), True, "float32"),
         ((2, 17, 9, 6), (21, 17, 3, 3), [(0, 0), (3, 2)], (1, 1), (1, 1), False, "float32"),
+        ((3, 35, 9, 11), (1, 35, 3, 2), [(1, 1), (0, 2)], (2, 1), (1, 2), True, "float32"),
+        ((3, 70, 9, 11), (66, 70, 1, 1), [(0, 0), (0, 0)], (1, 1), (1, 1), True, "float32"),
+        ((3, 30, 9, 11), (9, 30, 3, 3), [(1, 1), (1, 1)], (1, 1), (1, 1), True, "float32"),
         ((3, 20, 9, 11), (17, 20, 5, 5), [(2, 2), (0, 5)], (1, 1), (1, 1), True, "float32"),
         ((2, 16, 8, 5), (18, 16, 5, 5), [(2, 2), (2, 2)], (1, 1), (1, 1), False, "float64"),
         ((9, 32, 14, 14), (64, 32, 3, 2), [(1, 1), (1, 1)], (1, 1), (1, 1), True, "float32"),
@@ -171,15 +174,27 @@ def test_flat_parts_of_an_image_give_equal_results_in_any_company(on_kernels, rn
     np.testing.assert_equal([convolve(image[None], filters)[0][0] for image in images], list(maps))
 
 
-@pytest.mark.parametrize("width", [2, 16])
-def test_groups(on_kernels, small, width):
+@pytest.mark.parametrize(
+    "count, n_in, n_out, stride",
+    [
+        (3, 2, 4, 1),
+        (3, 16, 32, 1),
+        (2, 2, 2, 1),
+        (4, 2, 1, 1),
+        (4, 1, 2, 1),
+        (3, 1, 1, 1),
+        (37, 1, 1, 2),
+    ],
+)
+def test_groups(on_kernels, small, count, n_in, n_out, stride):
     x, W, g = (T.ftensor4() for _ in range(3))
-    y = T.nnet.conv2d(x, W, border_mode=1, num_groups=3)
+    y = T.nnet.conv2d(x, W, border_mode=1, subsample=(stride, 1), num_groups=count)
     function = on_kernels([x, W, g], [y, *T.grad(None, [x, W], known_grads={y: g})])
-    case = small((2, 3 * width, 5, 6)), small((6 * width, width, 3, 3)), small((2, 6 * width, 5, 6))
+    case = [small((9, count * n_in, 5, 6)), small((count * n_out, n_in, 3, 3))]
+    case.append(small((9, count * n_out, 4 // stride + 1, 6)))
     groups = []
-    for images, filters, upstream in zip(*map(np.split, case, [3] * 3, [1, 0, 1]), strict=True):
-        maps, gradients = convolved(images, filters, [(1, 1)] * 2, (1, 1), (1, 1))
+    for images, filters, upstream in zip(*map(np.split, case, [count] * 3, [1, 0, 1]), strict=True):
+        maps, gradients = convolved(images, filters, [(1, 1)] * 2, (stride, 1), (1, 1))
         groups.append([maps, *gradients(upstream)])
     wanted = list(map(np.concatenate, zip(*groups, strict=True), [1, 1, 0]))
     assert_agree(function(*case), wanted[0], wanted[1:])
