@@ -19,6 +19,8 @@ class Tuning(NamedTuple):
     depth_block: int  # terms of each sum taken in one pass, so that a panel of B stays in cache
     packs: bool  # that panel has to be in the first level; others can feed on their second
     dotted_rows: int  # of a tile of dot products
+    row_vectors: tuple[int, ...]  # that a product which goes row by row may take at once
+    tiles_skip: bool  # wide tiles skip zeros too: with long vectors, a row has few terms to a panel
     slow_vectors: int  # taken at once by a formula with functions in it, whose steps wait long
 
 
@@ -30,6 +32,8 @@ AVX512 = Tuning(
     depth_block=1024,
     packs=False,
     dotted_rows=5,
+    row_vectors=(8,),
+    tiles_skip=True,
     slow_vectors=1,
 )
 # Any other processor counts as this: two of Arm's 32 short registers make one of these 16.
@@ -41,6 +45,8 @@ AVX2 = Tuning(
     depth_block=256,
     packs=True,
     dotted_rows=3,
+    row_vectors=(8, 10, 12),
+    tiles_skip=False,
     slow_vectors=2,
 )
 

@@ -6,6 +6,7 @@ keeps pace with a tile as long as the panel of B that it reads is in the first-l
 
 from typing import Any, NamedTuple
 
+from dlt.kernels.processor import CPU
 from dlt.kernels.shuffles import compressed, transposed
 from dlt.kernels.simd import (
     FirstLanes,
@@ -13,7 +14,6 @@ from dlt.kernels.simd import (
     Register,
     constant,
     each_vector,
-    hand_over,
     least,
     loop,
     on_stack,
@@ -22,12 +22,11 @@ from dlt.kernels.simd import (
     where,
     word,
 )
-from dlt.kernels.tiles import Matrix, Operands, Size, Target, Tile, has_only_finite, store_tile
+from dlt.kernels.tiles import Matrix, Operands, Size, Target, Tile, store_tile
 
 PANEL_BYTES = 28 * 1024
 LIST_BYTES = 2**18  # for the numbers of a block of rows, and their columns
 WORTH_PACKING = 32  # rows that share a panel
-SAMPLES = 32  # vectors by which to judge an operand
 
 
 class Sparse(NamedTuple):
@@ -38,9 +37,19 @@ class Sparse(NamedTuple):
     dotted: bool
     turned: bool  # it is B that has the zeros, so that Cᵀ = BᵀAᵀ is worked out
 
-    def depth_block(self, itemsize: int) -> int:
-        lanes = vector_length(f"f{itemsize}")
-        return PANEL_BYTES // (self.vectors * lanes * itemsize) // lanes * lanes
+    @property
+    def layout(self) -> Tile:
+        return Tile(1, 1, self.across_rows, self.dotted)
+
+    def depth_block(self, dtype: Any) -> int:
+        """The rows of a panel."""
+        lanes = vector_length(dtype)
+        return PANEL_BYTES // (self.vectors * CPU.vector_bytes) // lanes * lanes
+
+    def oriented(self, size: Size, a: Matrix, b: Matrix) -> tuple[Size, Matrix, Matrix]:
+        """With the operand that has the zeros first."""
+        turned = Size(size.n, size.m, size.depth), b.transposed(), a.transposed()
+        return turned if self.turned else (size, a, b)
 
 
 def _evenly(length: Lanes, most: int, unit: int) -> Lanes:
@@ -60,8 +69,10 @@ class _Rows:
 
     def __init__(self, form: Sparse, dtype: Any) -> None:
         self._form, self._lanes = form, vector_length(dtype)
-        self._depth = form.depth_block(dtype.itemsize)
-        self.most = LIST_BYTES // (self._depth * (dtype.itemsize + 1)) // self._lanes * self._lanes
+        self._depth = form.depth_block(dtype)
+        # Fewer terms to a panel mean more passes over the block of C, so it has to be smaller.
+        most = min(4 * self._depth, LIST_BYTES // (self._depth * (dtype.itemsize + 1)))
+        self.most = most // self._lanes * self._lanes
         room = self.most * self._depth + self._lanes
         self.numbers, self.columns = on_stack(room, dtype), on_stack(room, "uint8")
         self.starts = on_stack(self.most + 1, "int64")
@@ -165,10 +176,7 @@ def sparse_product(form: Sparse, size: Size, a: Matrix, b: Matrix, to: Target) -
     dtype, (m, n, depth) = a.start.dtype, map(word, size)
     lanes, rows = vector_length(dtype), _Rows(form, dtype)
     width = form.vectors * lanes
-    block, stretch = (
-        _evenly(m, rows.most, lanes),
-        _evenly(depth, form.depth_block(dtype.itemsize), lanes),
-    )
+    block, stretch = _evenly(m, rows.most, lanes), _evenly(depth, form.depth_block(dtype), lanes)
     # Short sums leave room for several panels, so that C is written in longer runs.
     span = word(PANEL_BYTES // (width * dtype.itemsize)) // stretch * width
     with loop(0, m, block) as top, loop(0, depth, stretch) as k:
@@ -185,52 +193,6 @@ def sparse_product(form: Sparse, size: Size, a: Matrix, b: Matrix, to: Target) -
                 _rows_of_c(form, rows, own, panel, rest.below(top, j))
 
 
-def _oriented(form: Sparse, size: Size, a: Matrix, b: Matrix) -> tuple[Size, Matrix, Matrix]:
-    if not form.turned:
-        return size, a, b
-    return Size(size.n, size.m, size.depth), b.transposed(), a.transposed()
-
-
 def sparse_kernel(form: Sparse, task: Lanes, operands: Operands) -> None:
-    for size, a, b, to in operands.of_task(Tile(1, 1, form.across_rows, form.dotted), task):
-        sparse_product(form, *_oriented(form, size, a, b), to)
-
-
-class Choice(NamedTuple):
-    """A `kernel` that is the fastest if fewer than `limit` of the numbers sampled are not zero."""
-
-    kernel: Any
-    limit: Any
-
-
-def _sampled(a: Matrix, rows: Lanes, columns: Lanes) -> Lanes:
-    """How many numbers are not zero, in vectors spread over `a`."""
-    lanes, count = vector_length(a.start.dtype), Register(0)
-    with loop(0, SAMPLES, rolled=True) as sample:
-        scattered = (sample * 40503 & 0xFFFF) * (columns - lanes + 1) >> 16  # by the golden ratio
-        vector = a.below(sample * rows // SAMPLES, scattered).start.load(lanes)
-        count.set(count.get() + vector.differs(0).count())
-    return count.get()
-
-
-def choosing_kernel(
-    forms: tuple[Sparse, ...],
-    task: Lanes,
-    operands: Operands,
-    choices: tuple[Choice, ...],
-    dense: Lanes,
-) -> None:
-    """Every task samples the whole operand, so the cuts have no say in the rounding."""
-    whole = operands.laid_out(Tile(1, 1, forms[0].across_rows, forms[0].dotted))
-    own, best, margin = whole.part(task), Register(dense), Register(0)
-    for form, choice in zip(forms, choices, strict=True):
-        (m, _, depth), a, _ = _oriented(form, whole.size, whole.a, whole.b)
-        used = _sampled(a.transposed(), depth, m) if form.across_rows else _sampled(a, m, depth)
-        with when(choice.limit - used > margin.get()):
-            (_, n, depth), _, b = _oriented(form, own.size, own.a, own.b)
-            finite = has_only_finite(
-                *((b.transposed(), n, depth) if form.dotted else (b, depth, n))
-            )
-            best.set(where(finite, choice.kernel, best.get()))
-            margin.set(choice.limit - used)
-    hand_over(best.get(), task)
+    for size, a, b, to in operands.of_task(form.layout, task):
+        sparse_product(form, *form.oriented(size, a, b), to)

@@ -32,9 +32,16 @@ def _transposing_kernel(
             (out.at(outer) + j + (i + k) * out.strides[-2]).store(row)
 
 
+def _forwards(source: np.ndarray, out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both, reversed wherever `source` runs backwards, as flipped filters do."""
+    axes = tuple(axis for axis, step in enumerate(source.strides) if step < 0)
+    return np.flip(source, axes), np.flip(out, axes)
+
+
 def _loops(source: np.ndarray, out: np.ndarray) -> list[tuple[int, int, int]]:
     """Each with its length and the two strides. Axes that run on into each other merge."""
     loops: list[tuple[int, int, int]] = []
+    source, out = _forwards(source, out)
     axes = zip(out.shape, strides(source), strides(out), strict=True)
     for size, *steps in sorted(axes, key=lambda axis: -abs(axis[2])):
         if loops and [*loops[-1][1:]] == [step * size for step in steps]:
@@ -53,6 +60,7 @@ def can_transpose(source: np.ndarray, out: np.ndarray) -> bool:
 
 def transpose(plan: CallPlan, source: np.ndarray, out: np.ndarray) -> None:
     """Copy `source` to `out`, which has its shape and dtype, if `can_transpose`."""
+    source, out = _forwards(source, out)
     sizes, from_steps, to_steps = zip(*_loops(source, out), strict=True)
     cycles, unit = math.prod(sizes) / 2, LINE_BYTES // out.itemsize if len(sizes) == 2 else 1
     share, tasks = cut(sizes[0], plan.task_count(cycles), unit)
