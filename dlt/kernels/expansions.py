@@ -5,6 +5,7 @@ from typing import Any
 
 from dlt.engine.argmax import first_maximum
 from dlt.engine.device import Tensor
+from dlt.engine.embeddings import is_gradient_of_rows
 from dlt.kernels.indexing import Put, Take, checked
 from dlt.kernels.product import is_product, terms
 from dlt.kernels.static import early_size
@@ -163,23 +164,14 @@ def _asserted_product(node: theano.Apply) -> list[Tensor] | None:
     return [T.dot(node.op(a, *conditions), b)]
 
 
-def _is_gradient_of_rows(x: Tensor) -> bool:
-    op = getattr(x.owner, "op", None)
-    if not isinstance(op, T.AdvancedIncSubtensor1) or op.set_instead_of_inc or len(x.clients) > 1:
-        return False
-    zeros = x.owner.inputs[0].owner
-    filler = zeros.inputs[0] if zeros and isinstance(zeros.op, T.Alloc) else None
-    return isinstance(filler, T.Constant) and not filler.data.any()
-
-
 def update_rows(node: theano.Apply) -> list[Tensor] | None:
     """E − rate · gradient, for an embedding E, changes only the rows that were picked."""
     root = node.outputs[0]
     if not (isinstance(node.op, T.Elemwise) and root.dtype in T.float_dtypes):
         return None
-    match sorted(terms(root, root), key=lambda term: _is_gradient_of_rows(term[0])):
-        case [(E, ()), (gradient, factors)] if _is_gradient_of_rows(gradient):
-            if E.type == gradient.type == root.type:
+    match sorted(terms(root, root), key=lambda term: is_gradient_of_rows(term[0])):
+        case [(E, ()), (gradient, factors)] if is_gradient_of_rows(gradient):
+            if E.type == gradient.type == root.type and len(gradient.clients) == 1:
                 zeros, y, rows = gradient.owner.inputs
                 E, y = (
                     T.specify_shape(E, zeros.shape),

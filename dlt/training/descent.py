@@ -6,6 +6,7 @@ import numpy as np
 
 from dlt.compiler import compile_graph
 from dlt.engine.device import Shared, Tensor, Updates, shared_floats, take
+from dlt.engine.embeddings import is_gradient_of_rows
 from dlt.errors import DltError
 from dlt.objective import Objective
 from dlt.training.augmentation import Augmented
@@ -15,7 +16,6 @@ from dlt.training.updates import UpdateRule, clipped, sgd
 
 import theano
 import theano.tensor as T
-from theano.tensor.subtensor import AdvancedIncSubtensor1
 
 
 class Descent(Protocol):
@@ -79,7 +79,7 @@ def _updates(objective: Objective, rule: UpdateRule, rate: Shared, clip: float |
         raise DltError("an update rule must return (shared variable, new value) pairs") from error
     for W, gradient in zip(params, gradients, strict=True):
         project = objective.projections.get(W)
-        if rule is sgd and _is_sparse(gradient):  # so that a step costs nothing for unused words
+        if rule is sgd and is_gradient_of_rows(gradient):  # unused words then cost nothing
             _, g, rows = gradient.owner.inputs
             new[W] = T.inc_subtensor(take(W, rows), (-rate * g).astype(W.dtype))
             if project:
@@ -87,15 +87,6 @@ def _updates(objective: Objective, rule: UpdateRule, rate: Shared, clip: float |
         elif project:
             new[W] = project(new.get(W, W))
     return [(old, _like(old, value)) for old, value in new.items()]
-
-
-def _is_sparse(gradient: Tensor) -> bool:
-    """Whether it is that of `W[rows]`: zeros, with something added to those rows."""
-    node = gradient.owner
-    if not (node and isinstance(node.op, AdvancedIncSubtensor1)) or node.op.set_instead_of_inc:
-        return False
-    base = T.extract_constant(node.inputs[0])
-    return not isinstance(base, theano.Variable) and bool(base == 0)
 
 
 def _like(variable: Shared, new: Tensor) -> Tensor:

@@ -73,6 +73,23 @@ def many_maps(a, b):
     return a + T.nnet.conv2d(images, filters.reshape((16, 16, 3, 3)), border_mode="half")[0, 3, 1]
 
 
+def wide_window(a, b):
+    images, filters = T.stack([a, b] * 8)[None, ...], T.tile(b[:8, :5], (160, 1)) / 128
+    return T.nnet.conv2d(images, filters.reshape((16, 16, 5, 5)), border_mode="half")[0, 2]
+
+
+def single_map(a, b):
+    images, filters = T.stack([a, b] * 16)[None, ...], T.tile(b[:8, :4], (4, 1)) / 32
+    return T.nnet.conv2d(images, filters.reshape((1, 32, 2, 2)), border_mode=1)[0, 0, 1:, 1:]
+
+
+def rectified_products(a, b):
+    """Large enough to go row by row, with the zeros in either operand."""
+    zeros, dense = T.tile(T.maximum(a - 0.5, 0), (9, 9)), T.tile(b, (9, 9)) / 256
+    n = a.shape[0]
+    return T.dot(zeros, dense)[:n, -n:] + T.dot(dense.T, zeros)[-n:, :n]
+
+
 def pooled(a, mode):
     return pool_2d(a, (3, 2), True, (2, 2), (1, 0), mode)
 
@@ -112,6 +129,12 @@ FORMS = [
     grouped,
     with_taps,
     many_maps,
+    wide_window,
+    single_map,
+    rectified_products,
+    lambda a, b: back_through(lambda x: grouped(x, b) + single_map(a, x), a),
+    lambda a, b: back_through(lambda x: many_maps(x, b) + wide_window(a, x), a),
+    lambda a, b: T.erf(a) + a * b[0] / (2 + b[1] ** 2) + (1 + b**2) ** np.float32(-0.75),
     uniform,
     lambda a, b: back_through(lambda x: with_taps(x, b), a),
     lambda a, b: back_through(lambda x: spaced_out(x, b), a),
