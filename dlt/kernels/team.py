@@ -35,6 +35,7 @@ from dlt.kernels.simd import (
 MOST_TASKS = 64
 JUMPS = 2**32
 SPINS_BEFORE_YIELDING = 200
+LEADERS_PATIENCE = 20_000  # spins; without its core nothing moves, and it is slow to get it back
 SPINS_BEFORE_SLEEPING = 5000  # about a millisecond
 
 # Positions on the board that the threads share. Each group has a cache line to itself.
@@ -104,9 +105,9 @@ def _perform(row: Pointer, task: Lanes) -> Lanes:
     return result.get()
 
 
-def _wait(spins: Register) -> None:
+def _wait(spins: Register, patience: int) -> None:
     spins.set(spins.get() + 1)
-    with builder().if_else((spins.get() > SPINS_BEFORE_YIELDING).value) as (long, short):
+    with builder().if_else((spins.get() > patience).value) as (long, short):
         with long:
             call("SwitchToThread" if os.name == "nt" else "sched_yield", ir.IntType(32))
         with short:
@@ -145,7 +146,7 @@ def lead(calls: Pointer, order: Order) -> None:
                 _take_tasks(board, ticket, word(0), order.threads)
                 spins = Register(0)
                 with as_long_as(lambda: _read(board + FINISHED) < tasks):
-                    _wait(spins)
+                    _wait(spins, LEADERS_PATIENCE)
             finish(result.get() > 0, result.get())
             place.set(place.get() + where(result.get() < 0, result.get() + JUMPS, length))
 
@@ -156,7 +157,7 @@ def _follow(thread: Lanes, board: Pointer, threads: Lanes) -> None:
         ticket = _read(board + TICKET)
         with builder().if_else(ticket.equals(seen.get()).value) as (idle, called):
             with idle:
-                _wait(spins)
+                _wait(spins, SPINS_BEFORE_YIELDING)
             with called:
                 _take_tasks(board, ticket, thread, threads)
                 seen.set(ticket)
