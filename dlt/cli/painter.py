@@ -6,13 +6,14 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stderr, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from dlt.compiler import compile_graph
 from dlt.engine.device import on_cpu
+from dlt.engine.repairs import announce_compiling
 
 import theano.tensor as T
 
@@ -54,6 +55,8 @@ def _serve(pictures: Pictures, theirs: Connection, ours: Connection) -> None:
     ours.close()  # so that the pipe ends with the run, even if that is killed
     from dlt import plots
 
+    with redirect_stderr(io.StringIO()):  # it is said once, and would come after the run's report
+        announce_compiling()
     # These load the fonts, the renderer and the kernels.
     plots.save(io.BytesIO(), lambda ax: ax)
     compile_graph([], [T.zeros([1])])
