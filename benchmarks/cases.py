@@ -93,16 +93,16 @@ PROGRAMS = {
 }
 # Other shapes, chosen after the kernels were tuned.
 OTHER_PROGRAMS = {
-    "sgd-loop-other": program("sgd-loop", 50, 100, 300, 1000, torch="eager/1 eager/2"),
-    "dropout-mlp-other": program("dropout-mlp", 96, 20, 1200, 600, 300, 150, **DROPPING),
-    "dropout-cnn-other": program("dropout-cnn", 100, 3, 40, 24, 100, **DROPPING),
-    "vgg-other": program("vgg", 16, 3, 48, 48, 96, rate=3e-4, **MOMENTUM),
-    "resnet-other": program("resnet", 40, 3, 24, 24, 48, 96, 128, **MOMENTUM),
-    "gru-other": program("gru", 10, 10, 120, 40, 72),
-    "lstm-other": program("lstm", 48, 5, 30, 12_000, 200),
-    "vae-other": program("vae", 250, 10, 560, 200, 8, rate=0.001),
-    "attention-other": program("attention", 6, 10, 150, 96),
-    "factorisation-other": program("factorisation", 300, 100, 50_000, 900, 100, torch="eager/1"),
+    "sgd-loop-other": program("sgd-loop", 32, 100, 1024, 256, torch="eager/1 eager/2"),
+    "dropout-mlp-other": program("dropout-mlp", 200, 10, 500, 1024, 512, 200, **DROPPING),
+    "dropout-cnn-other": program("dropout-cnn", 64, 3, 32, 48, 128, **DROPPING),
+    "vgg-other": program("vgg", 32, 3, 28, 40, 80, rate=3e-4, **MOMENTUM),
+    "resnet-other": program("resnet", 32, 3, 40, 20, 40, 80, **MOMENTUM),
+    "gru-other": program("gru", 64, 10, 25, 100, 96),
+    "lstm-other": program("lstm", 24, 5, 45, 8000, 160),
+    "vae-other": program("vae", 64, 20, 1024, 512, 32, rate=0.001),
+    "attention-other": program("attention", 8, 10, 96, 192),
+    "factorisation-other": program("factorisation", 512, 100, 20_000, 2500, 64, torch="eager/1"),
 }
 
 

@@ -25,7 +25,7 @@ from dlt.compiler import compile_graph
 import theano
 import theano.tensor as T
 
-WINOGRAD = 16 / 36  # of a 3 × 3 convolution's multiplications
+WINOGRAD = {3: 36 / 144, 5: 36 / 100}  # what is left of the multiplications, by the filters' side
 
 
 class Products(NamedTuple):
@@ -48,7 +48,7 @@ def products(case: Case) -> list[Products]:
         case "classifier", hidden:
             return _dense(n, WIDTH, *hidden, CLASSES)
         case "lenet", (units,):
-            maps = [Products(25 * 20, n * 24**2, 2), Products(25 * 20 * 50, n * 8**2)]
+            maps = [Products(25 * 20, n * 24**2, 2), Products(25 * 20 * 50, n * 8**2 * WINOGRAD[5])]
             return [*maps, Products(800 * units, n), Products(units * CLASSES, n)]
         case "da" | "rbm", hidden:  # the layers below need not be computed again
             count = 5 if case.model == "da" else 3 + 2 * case.gibbs_steps + 2 * case.persistent
@@ -73,7 +73,7 @@ def products(case: Case) -> list[Products]:
             for level, (a, b) in enumerate(pairwise((3, *widths))):
                 rows = n * (side >> level) ** 2
                 layers += [Products(9 * a * b, rows, 2 + (level > 0))]
-                layers += [Products(9 * b * b, rows * WINOGRAD)] * 2
+                layers += [Products(9 * b * b, rows * WINOGRAD[3])] * 2
             return layers
     raise ValueError(case.model)
 

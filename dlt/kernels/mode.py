@@ -112,7 +112,7 @@ class _Function(Function, Guarded):
             for container, value in zip(self._arguments, arguments, strict=True):
                 type_ = container.type
                 ready = type(value) is np.ndarray and value.dtype is type_.numpy_dtype
-                if not (ready and value.ndim == type_.ndim):
+                if not (ready and value.ndim == type_.ndim and value.flags.aligned):
                     value = _as_argument(value, container)
                 container.storage[0] = value
         except Exception:  # Theano will raise it in its own words

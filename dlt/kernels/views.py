@@ -28,7 +28,10 @@ def _dimshuffle(plan: CallPlan, node: theano.Apply, x: np.ndarray) -> list[np.nd
     dropped = [axis for axis in range(x.ndim) if axis not in kept]
     index = [None if axis == "x" else slice(None) for axis in node.op.new_order]
     whole: Any = (*[0] * len(dropped), *index, ...)
-    return [x.transpose(dropped + kept)[whole]]
+    try:
+        return [x.transpose(dropped + kept)[whole]]
+    except IndexError as error:  # more axes than NumPy allows
+        raise Unsupported from error
 
 
 @emits(T.Rebroadcast)

@@ -239,6 +239,17 @@ def test_packed_records_and_python_numbers_as_arguments():
     assert function(records["x"], 2)[0].tolist() == [[2, 4], [6, 8]]
     with pytest.raises(TypeError):
         function(np.ones((2, 2)), 2)  # it would lose precision
+    with pytest.raises(TypeError, match="not aligned"):  # as it is on Theano's own code
+        theano.function([x], x * 2)(records["x"])
+
+
+def test_a_whole_number_is_taken_only_where_it_fits_exactly():
+    small, real = T.bscalar(), T.fscalar()
+    function = theano.function([small, real], small * real)
+    assert function(np.int64(-3), 2**24) == -3 * 2**24
+    for arguments in [(128, 1), (np.uint64(2**63), 1), (1, 2**24 + 1), (2**70, 1)]:
+        with pytest.raises((TypeError, OverflowError)):
+            function(*arguments)
 
 
 def test_numbers_at_the_edges():
