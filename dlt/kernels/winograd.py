@@ -89,7 +89,7 @@ def _call(
         maps=maps,
         taps=taps,
         filters=matrix(filters),
-        scratch=tuple(matrix(plan.empty((rows, n), dtype)) for n in (n_in, n_out)),
+        scratch=tuple(matrix(plan.empty((rows, n + -n % lanes), dtype)) for n in (n_in, n_out)),
     )
 
 
