@@ -107,11 +107,9 @@ def _in_groups(*axes: int) -> Callable[[Emitter], Emitter]:
     def decorate(emit: Emitter) -> Emitter:
         def each_group(plan: CallPlan, node: theano.Apply, *operands: np.ndarray) -> Any:
             groups, pairs = node.op.num_groups, list(zip(operands[:2], axes, strict=False))
-            # Of the operands that have channels in, only the filters count them by the group.
-            sizes = {x.shape[axis] for x, axis in pairs} | {
-                operands[0].shape[1] * groups ** (1 - axes[0])
-            }
-            if groups == 1 or sizes == {groups}:
+            # Filters, which are cut along axis 0, count the channels in of one group only.
+            single = all(x.shape[axis] == groups and (axis or x.shape[1] == 1) for x, axis in pairs)
+            if groups == 1 or single:
                 return emit(plan, node, *operands, depthwise=groups > 1)
             if any(x.shape[axis] % groups for x, axis in pairs):
                 raise Unsupported

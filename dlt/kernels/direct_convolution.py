@@ -70,12 +70,7 @@ def _multiply(
     terms, parts = cut(depth, out.size // (m * n))
     share, down = cut(m, plan.task_count(cycles) // parts, tile.height)
     plan.call(
-        (
-            gathered_product_kernel,
-            tile,
-            n % tile.width > 0,
-            run,
-        ),
+        (gathered_product_kernel, tile, n % tile.width > 0, run),
         parts * down,
         cycles,
         cuts=Cuts(Size(share, n, terms), down, 1, parts),
@@ -102,20 +97,16 @@ def correlate(
     """
     if filters.shape[-2] < images.shape[-1] or thin.suits(images, out.shape[-1]):
         view = thin.patches(images, out.shape[1:-1], *grid)
-        return thin.correlate(
-            plan, view, reshaped(plan, filters, view.shape[view.ndim // 2 :]), out
-        )
+        filters = reshaped(plan, filters, view.shape[view.ndim // 2 :])
+        return thin.correlate(plan, view, filters, out)
     b = plan.empty((math.prod(filters.shape[:-1]), filters.shape[-1]), filters.dtype)
     copy(plan, filters, reshaped(plan, b, filters.shape))
     pointwise = {*grid.window, *grid.stride} == {1} and images.shape[:-1] == out.shape[:-1]
     if pointwise and out.flags.c_contiguous:
-        return multiply(
-            plan, np.ones((), b.dtype), _as_matrix(plan, images), b, _as_matrix(plan, out)
-        )
-    rows, taps = (
-        _positions(images, out.shape[1:-1], grid.stride),
-        _taps(images, grid.window, grid.dilation),
-    )
+        a, c = _as_matrix(plan, images), _as_matrix(plan, out)
+        return multiply(plan, np.ones((), b.dtype), a, b, c)
+    rows = _positions(images, out.shape[1:-1], grid.stride)
+    taps = _taps(images, grid.window, grid.dilation)
     _multiply(plan, math.prod(out.shape[:-1]), images, rows, taps, b, out)
 
 
@@ -126,18 +117,13 @@ def filter_gradient(
     shape = (*grid.window, 1 if depthwise else images.shape[-1], maps.shape[-1])
     if depthwise or thin.suits(images, maps.shape[-1]):
         view = thin.patches(images, maps.shape[1:-1], *grid)
-        return reshaped(
-            plan, thin.filter_gradient(plan, view, with_contiguous_rows(plan, maps)), shape
-        )
+        total = thin.filter_gradient(plan, view, with_contiguous_rows(plan, maps))
+        return reshaped(plan, total, shape)
     m, (depth, n) = math.prod(shape[:-1]), (b := _as_matrix(plan, maps)).shape
     _, parts = cut(depth, min(MOST_PARTS, depth // max(4 * m, 2 * LONGEST_RUN) * 2))
     partial = plan.empty((parts, m, n), images.dtype)
-    taps, positions = (
-        _taps(images, grid.window, grid.dilation),
-        _positions(images, maps.shape[1:-1], grid.stride),
-    )
-    run = (
-        SHORT_RUN if CPU.packs and images.shape[-1] * images.itemsize >= LINE_BYTES else LONGEST_RUN
-    )
-    _multiply(plan, m, images, taps, positions, b, partial, run)
+    taps = _taps(images, grid.window, grid.dilation)
+    positions = _positions(images, maps.shape[1:-1], grid.stride)
+    scattered = CPU.packs and images.shape[-1] * images.itemsize >= LINE_BYTES
+    _multiply(plan, m, images, taps, positions, b, partial, SHORT_RUN if scattered else LONGEST_RUN)
     return reshaped(plan, sum_rows(plan, partial) if parts > 1 else partial, shape)

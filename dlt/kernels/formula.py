@@ -8,7 +8,15 @@ import numpy as np
 
 from dlt.engine.device import Tensor
 from dlt.kernels import maths
-from dlt.kernels.formula_kernel import REDUCTIONS, Loops, Reduction, Step, Walk, formula_kernel
+from dlt.kernels.formula_kernel import (
+    REDUCTIONS,
+    Loops,
+    Reduction,
+    Step,
+    Walk,
+    formula_kernel,
+    neutral_element,
+)
 from dlt.kernels.plan import (
     CallPlan,
     RowByRow,
@@ -175,7 +183,10 @@ def _emit(plan: CallPlan, node: theano.Apply, *operands: np.ndarray) -> list[np.
         return [out]
 
     if not math.prod(shape):
-        raise Unsupported
+        if op.reduction in ("Maximum", "Minimum"):  # for which Theano has an error
+            raise Unsupported
+        kept = [size for axis, size in enumerate(shape) if axis not in op.axes]
+        return [np.broadcast_to(np.array(neutral_element(op.reduction, dtype)).astype(dtype), kept)]
     out = _room_for_sums(plan, inputs, op.axes, dtype)
     steps, axes, accumulator = op.steps, op.axes, op.accumulator
     terms = math.prod(shape[axis] for axis in axes)
@@ -321,12 +332,8 @@ def apply_steps(
     if not math.prod(shape):
         return
     if not reduction and out.size >= WORTH_TRANSPOSING:
-        if (
-            not steps
-            and inputs[0].dtype == out.dtype
-            and not finite_flag(out)
-            and can_transpose(inputs[0], out)
-        ):
+        plain_copy = not steps and inputs[0].dtype == out.dtype and not finite_flag(out)
+        if plain_copy and can_transpose(inputs[0], out):
             return transpose(plan, inputs[0], out)
         inputs = [_laid_out_like(plan, x, out) for x in inputs]
     arrays = [np.expand_dims(out, axes), *inputs]

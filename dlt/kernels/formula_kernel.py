@@ -63,7 +63,7 @@ class Walk(NamedTuple):
         return sum((i * step for i, step in zip(indices, self.strides, strict=False)), self.start)
 
 
-def _identity(reduction: str, dtype: str) -> Any:
+def neutral_element(reduction: str, dtype: str) -> Any:
     if reduction not in ("Maximum", "Minimum"):
         return {"Add": 0, "OR": 0, "Mul": 1, "AND": 1 if dtype == "bool" else -1}[reduction]
     kind = np.dtype(dtype).kind
@@ -119,7 +119,7 @@ def formula_kernel(
     with nested(bounds[: loops.kept]) as outer:
         target = out.at(outer)
         combine, accumulator = REDUCTIONS[reduction.operation], reduction.accumulator
-        neutral = constant(_identity(reduction.operation, accumulator), accumulator, width)
+        neutral = constant(neutral_element(reduction.operation, accumulator), accumulator, width)
 
         def accumulate(total: Register, column: Lanes, mask: Lanes | None) -> None:
             with nested(bounds[loops.kept : -1]) as inner:

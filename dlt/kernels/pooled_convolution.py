@@ -125,20 +125,16 @@ class _Layer:
         self, plan: CallPlan, op: PooledConvolution, images: np.ndarray, filters: np.ndarray
     ) -> None:
         self.plan, self.op, self.dtype = plan, op, images.dtype
-        self.images, self.filters = (
-            images.transpose(0, 2, 3, 1),
-            self._flipped(filters).transpose(0, 2, 3, 1),
-        )
+        self.images = images.transpose(0, 2, 3, 1)
+        self.filters = self._flipped(filters).transpose(0, 2, 3, 1)
         (count, *sizes, channels), (self.n, *window, _) = self.images.shape, self.filters.shape
         pooled = [(s - w + 1) // p for s, w, p in zip(sizes, window, op.pool, strict=True)]
         fits = (filters.shape[1], filters.dtype) == (channels, self.dtype)
         if not fits or min(count, *filters.shape, *pooled) < 1:
             raise Unsupported
         self.shape, self.patch = (count, *pooled, self.n), self.filters[0].size
-        self.corners, self.area = (
-            _corners(self.images.shape[1:], pooled, op.pool),
-            math.prod(op.pool),
-        )
+        self.corners = _corners(self.images.shape[1:], pooled, op.pool)
+        self.area = math.prod(op.pool)
         self.strip = min(len(self.corners), STRIP_POSITIONS // self.area * self.area)
         self.cycles = count * len(self.corners) * self.patch * math.ceil(self.n / 16) / 2
         self.tasks = max(1, min(count, MOST_PARTS, int(self.cycles / WORTH_SHARING)))
@@ -158,10 +154,8 @@ class _Layer:
         plan, (_, down, *run), row = self.plan, self.filters.shape, images[0, 0].size
         form, rows = kernels.Form(step, self.area, down, math.prod(run)), self.tasks * self.strip
         skips = step in (kernels.IMAGE_GRADIENT, kernels.FILTER_GRADIENT)
-        patches, filters = (
-            matrix(plan.empty((rows if skips else 1, self.patch), self.dtype)),
-            matrix(b),
-        )
+        patches = matrix(plan.empty((rows if skips else 1, self.patch), self.dtype))
+        filters = matrix(b)
         if step == kernels.IMAGE_GRADIENT:
             filters = filters._replace(finite=(all_finite(plan, b),))
         elif step == kernels.FILTER_GRADIENT:
@@ -185,24 +179,16 @@ class _Layer:
         """Their pooled values, and the winners."""
         plan, (count, *pooled, n), filters = self.plan, self.shape, np.moveaxis(self.filters, 0, -1)
         out, winners = (plan.empty(self.shape, dtype) for dtype in (self.dtype, "int32"))
-        results, sizes = (
-            kernels.Pooled(out, winners, n, copy(plan, biases)),
-            np.multiply(pooled, self.op.pool),
-        )
+        results = kernels.Pooled(out, winners, n, copy(plan, biases))
+        sizes = np.multiply(pooled, self.op.pool)
         if winograd.suits(np.moveaxis(self.filters, -1, 1).shape, (count, n, *sizes)):
             maps = plan.empty((count, *sizes, n), self.dtype)
             winograd.correlate(plan, self.images, (0, 0), filters, maps, keeps_ties=True)
             places, cycles = _corners(maps.shape[1:], pooled, self.op.pool), maps.size / 2
             share, tasks = cut(count, plan.task_count(cycles))
             whole = kernels.Images(maps, count, maps[0].size, 0, places, len(places), 0)
-            plan.call(
-                (kernels.pooling_kernel, self.area),
-                tasks,
-                cycles,
-                share=share,
-                maps=whole,
-                pooled=results,
-            )
+            kernel = kernels.pooling_kernel, self.area
+            plan.call(kernel, tasks, cycles, share=share, maps=whole, pooled=results)
         else:
             tile = gathered_tile(self.strip, n, self.dtype)
             b = self._in_whole_tiles(self.patch, tile)
@@ -211,15 +197,12 @@ class _Layer:
         return [out, winners]
 
     def _sparse_tile(self, across_rows: bool) -> Tile:
-        return tile_for(1, self.patch, self.dtype, across_rows, widest=SHORT_PATCH)._replace(
-            skips=True
-        )
+        tile = tile_for(1, self.patch, self.dtype, across_rows, widest=SHORT_PATCH)
+        return tile._replace(skips=True)
 
     def image_gradient(self, pooled: kernels.Pooled) -> np.ndarray:
-        b, out = (
-            self.plan.empty(shape, self.dtype)
-            for shape in [(self.n, self.patch), self.images.shape]
-        )
+        b = self.plan.empty((self.n, self.patch), self.dtype)
+        out = self.plan.empty(self.images.shape, self.dtype)
         copy(self.plan, self.filters, b.reshape(self.filters.shape))
         self._run(kernels.IMAGE_GRADIENT, self._sparse_tile(False), out, b, pooled)
         return out.transpose(0, 3, 1, 2)
@@ -230,10 +213,8 @@ class _Layer:
             step, tile = kernels.FILTER_GRADIENT, self._sparse_tile(True)
             partial = self.plan.empty((self.tasks * self.n, self.patch), self.dtype)
         else:
-            step, tile = (
-                kernels.SHORT_FILTER_GRADIENT,
-                gathered_tile(self.patch, self.n, self.dtype),
-            )
+            step = kernels.SHORT_FILTER_GRADIENT
+            tile = gathered_tile(self.patch, self.n, self.dtype)
             partial = self._in_whole_tiles(self.tasks * self.patch, tile)
         self._run(step, tile, packed(self.plan, self.images), partial, pooled)
         total = sum_rows(self.plan, partial.reshape(self.tasks, -1, partial.shape[1]))

@@ -72,7 +72,7 @@ def _strips(tile: Tile, columns: Lanes, lanes: int) -> Iterator[tuple[Lanes, lis
             yield whole, [*[None] * (tile.edge - 1), last]
 
 
-def _multiply_listed(
+def _multiply_tile(
     tile: Tile,
     terms: Any,
     rows: Lanes,
@@ -137,9 +137,8 @@ def dense_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> N
     """The product, for small operands with no zeros to speak of."""
     with loop(0, size.n, tile.width) as j, loop(0, size.m, tile.height) as i:
         rows, columns = least(size.m - i, tile.height), least(size.n - j, tile.width)
-        _multiply_listed(
-            tile, size.depth, rows, columns, a.below(i), b.below(0, j), to.below(i, j), False
-        )
+        a_i, b_j = a.below(i), b.below(0, j)
+        _multiply_tile(tile, size.depth, rows, columns, a_i, b_j, to.below(i, j), ahead=False)
 
 
 def _from_the_end(place: Lanes, length: Lanes, step: int) -> Lanes:
@@ -199,14 +198,14 @@ def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> N
                 i = _from_the_end(i, m, tile.height) if tile.across_rows else i
                 rows, wide = least(m - i, tile.height), ~small & (n >= WORTH_PACKING * tile.width)
                 a_i = _packed_rows(tile, a.below(i, k), Size(rows, n, terms), number, j < 1, wide)
-                if not lists:
-                    _multiply_listed(tile, terms, rows, columns, a_i, b_j, to.below(i, j))
-                    return
-                with when(j.equals(0)):
-                    lists.draw_up(number, a_i, rows)
-                listed = lists.of(number)
-                with when((listed[0] > 0) | ~to.ignores_zeros()):
-                    _multiply_listed(tile, listed, rows, columns, a_i, b_j, to.below(i, j))
+                if lists:
+                    with when(j.equals(0)):
+                        lists.draw_up(number, a_i, rows)
+                    listed = lists.of(number)
+                    with when((listed[0] > 0) | ~to.ignores_zeros()):
+                        _multiply_tile(tile, listed, rows, columns, a_i, b_j, to.below(i, j))
+                else:
+                    _multiply_tile(tile, terms, rows, columns, a_i, b_j, to.below(i, j))
 
 
 def _dot_products(tile: Tile, size: Size, a: Matrix, b: Matrix) -> list[Lanes]:

@@ -30,27 +30,17 @@ def patches(
     """A view of `images` with the axes image, position, place within the window, channel."""
     image, *steps, channel = images.strides
     shape = (len(images), *sizes, *window, images.shape[-1])
-    return as_strided(
-        images, shape, (image, *np.multiply(steps, stride), *np.multiply(steps, dilation), channel)
-    )
+    between, within = np.multiply(steps, stride), np.multiply(steps, dilation)
+    return as_strided(images, shape, (image, *between, *within, channel))
 
 
 def _sum_of_products(
     plan: CallPlan, view: np.ndarray, factors: np.ndarray, axes: range, out: np.ndarray
 ) -> None:
-    steps, inputs = (
-        (Step("Mul", out.dtype.name, (0, 1)),),
-        [np.broadcast_to(factors, view.shape), view],
-    )
+    dtype, inputs = out.dtype.name, [np.broadcast_to(factors, view.shape), view]
     long = math.prod(view.shape[axis] for axis in axes) > LONG_SUM
-    apply_steps(
-        plan,
-        steps,
-        out,
-        inputs,
-        Reduction("Add", "float64" if long else out.dtype.name),
-        tuple(axes),
-    )
+    reduction = Reduction("Add", "float64" if long else dtype)
+    apply_steps(plan, (Step("Mul", dtype, (0, 1)),), out, inputs, reduction, tuple(axes))
 
 
 def correlate(plan: CallPlan, view: np.ndarray, filters: np.ndarray, out: np.ndarray) -> None:
@@ -64,7 +54,6 @@ def filter_gradient(plan: CallPlan, view: np.ndarray, maps: np.ndarray) -> np.nd
     """With the axes of the window, and the channels. Each image is summed while it is cached."""
     half = view.ndim // 2
     partial = plan.empty((len(view), *view.shape[half:]), view.dtype)
-    _sum_of_products(
-        plan, view, np.expand_dims(maps, tuple(range(half, view.ndim - 1))), range(1, half), partial
-    )
+    factors = np.expand_dims(maps, tuple(range(half, view.ndim - 1)))
+    _sum_of_products(plan, view, factors, range(1, half), partial)
     return sum_rows(plan, partial)

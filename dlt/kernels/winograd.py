@@ -1,18 +1,19 @@
-"""Plans convolutions by Winograd's method: 3 × 3 filters with down to a quarter of the
-multiplications, and 5 × 5 filters with 36 in place of 100.
-"""
+"""Plans convolutions with 3 × 3 and 5 × 5 filters by Winograd's method."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from dlt.kernels.cores import thread_count
 from dlt.kernels.formula import packed, sum_rows, with_contiguous_rows
 from dlt.kernels.plan import CallPlan, cut, strides
 from dlt.kernels.product_plan import matrix, product_of, tile_for
 from dlt.kernels.simd import vector_length
 from dlt.kernels.views import reshaped
 from dlt.kernels.winograd_kernel import (
+    PITCH,
+    STRIP,
     Form,
     Images,
     mend_gradient_kernel,
@@ -23,12 +24,10 @@ from dlt.kernels.winograd_kernel import (
 from dlt.kernels.winograd_maths import LARGE_BLOCKS, SMALL_BLOCKS, Method
 
 MOST_PARTS = 8  # fixed, because the parts of a gradient are summed and rounding follows the cuts
-FEWEST_CHANNELS = 8  # in and out, and
-FEWEST_FILTERS = 256  # pairs of them, that repay the transforms
-FEWEST_PIXELS = 256  # that repay the larger transform of this many:
-MANY_FILTERS = 128 * 128
-STRIP = 48
-STRIP_BYTES = 2**18
+FEWEST_CHANNELS = 8  # in, and out
+FEWEST_FILTERS = 256  # pairs of channels that repay transforming the images
+MANY_FILTERS = 128 * 128  # whose transform for large blocks pays only over `MANY_PIXELS`
+MANY_PIXELS = 256
 
 
 def suits(filters: Sequence[int], maps: Sequence[int]) -> bool:
@@ -47,7 +46,7 @@ def _blocks(method: Method, maps: Sequence[int]) -> int:
 
 def _fastest(window: int, n_in: int, maps: Sequence[int]) -> Method:
     small = SMALL_BLOCKS[window]
-    repaid = math.prod(maps[:3]) >= FEWEST_PIXELS or n_in * maps[3] <= MANY_FILTERS
+    repaid = math.prod(maps[:3]) >= MANY_PIXELS or n_in * maps[3] <= MANY_FILTERS
     methods = [small, LARGE_BLOCKS] if repaid and window == LARGE_BLOCKS.window else [small]
     return min(methods, key=lambda method: _blocks(method, maps) * method.planes)
 
@@ -74,11 +73,12 @@ def _call(
     (images, maps), dtype, lanes = both, taps.dtype, vector_length(taps.dtype)
     n_in, n_out, blocks = images.shape[3], maps.shape[3], _blocks(method, maps.shape)
     cycles = blocks * method.planes * (n_in + 8) * math.ceil(n_out / lanes) / 2
-    tasks = parts or min(plan.task_count(cycles), MOST_PARTS, 2 * math.ceil(blocks / STRIP / 4))
-    strip = STRIP
-    tile = tile_for(n_in if parts else strip, n_out, dtype, parts > 0, tallest=8)
-    form = Form(method, tile, strip, (n_in % lanes > 0, n_out % lanes > 0))
-    rows = tasks * method.planes * form.pitch
+    # Each task reads all the filters, so there are more tasks than threads only if they are long.
+    most = max(2 * math.ceil(blocks / STRIP / 4), min(thread_count(), 2 * blocks // STRIP))
+    tasks = parts or min(plan.task_count(cycles), MOST_PARTS, most)
+    tile = tile_for(n_in if parts else STRIP, n_out, dtype, parts > 0, tallest=8)
+    form = Form(method, tile, (n_in % lanes > 0, n_out % lanes > 0))
+    rows = tasks * method.planes * PITCH
     plan.call(
         (winograd_kernel, form),
         tasks,
@@ -98,14 +98,8 @@ def _by_ties(plan: CallPlan, images: Images) -> tuple[np.ndarray, ...]:
     count, cycles = images.shape[0], 4 * math.prod(images.shape[:3])
     flags, *lists = (plan.empty([count + 1], "int64") for _ in range(3))
     share, tasks = cut(count, plan.task_count(cycles))
-    plan.call(
-        (ties_kernel,),
-        tasks,
-        cycles,
-        share=share,
-        images=images._replace(corner=(0, 0)),
-        may_tie=flags,
-    )
+    unpadded = images._replace(corner=(0, 0))
+    plan.call((ties_kernel,), tasks, cycles, share=share, images=unpadded, may_tie=flags)
     plan.call((sort_kernel,), count=count, flags=flags, lists=tuple(lists))
     return tuple(lists)
 

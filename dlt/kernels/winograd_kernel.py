@@ -35,19 +35,16 @@ from dlt.kernels.simd import (
 from dlt.kernels.tiles import Matrix, Size, Tile, plainly
 from dlt.kernels.winograd_maths import Method, Row, both_ways
 
+STRIP = 48  # blocks handled at a time, so that they stay in cache
+PITCH = STRIP + 1  # rows to a plane; an odd number spreads the planes over the cache's sets
+
 Place = tuple[Lanes, Lanes, Lanes]  # a block's image, top and left
 
 
 class Form(NamedTuple):
     method: Method
     tile: Tile
-    strip: int  # blocks handled at a time, so that they stay in cache
     ragged: tuple[bool, bool]  # whether vectors fail to divide the channels in, and out
-
-    @property
-    def pitch(self) -> int:
-        """Rows to a plane. An odd number spreads the planes over the cache's sets."""
-        return self.strip + 1
 
 
 class Block(NamedTuple):
@@ -93,7 +90,8 @@ class Images(NamedTuple):
         first = self._unchecked(
             image, top + shared + self.corner[0], left + shared + self.corner[1]
         )
-        with loop(0, side * self.strides[2], LINE_BYTES // first.dtype.itemsize, rolled=True) as at:
+        run = side * least(self.strides[2], self.shape[3])
+        with loop(0, run, LINE_BYTES // first.dtype.itemsize, rolled=True) as at:
             for row in range(side):
                 (first + row * self.strides[1] + at).prefetch()
 
@@ -187,8 +185,8 @@ def winograd_kernel(
     If the tile goes across rows, from `images` and the maps' gradient to that of the transformed
     filters, of which each task then has its own.
     """
-    (method, tile, strip, ragged), side, of_filters = form, form.method.side, form.tile.across_rows
-    ins, outs = (x.with_rows().below(task * (method.planes * form.pitch)) for x in scratch)
+    (method, tile, ragged), side, of_filters = form, form.method.side, form.tile.across_rows
+    ins, outs = (x.with_rows().below(task * (method.planes * PITCH)) for x in scratch)
     filters, n_in, n_out = filters.with_rows(), images.shape[3], maps.shape[3]
     down, across = ((size + (side - 1)) // side for size in maps.shape[1:3])
     blocks = chosen[0] * down * across
@@ -199,11 +197,11 @@ def winograd_kernel(
         return chosen[1 + line // down], line % down * side, number % across * side
 
     def planes(matrix: Matrix, row: Lanes) -> Block:
-        return Block(method.reach, lambda plane: matrix.below(row + plane * form.pitch).start)
+        return Block(method.reach, lambda plane: matrix.below(row + plane * PITCH).start)
 
-    with loop(start, stop, strip) as first:
-        count = least(stop - first, strip)
-        following = least(stop - first - count, strip)
+    with loop(start, stop, STRIP) as first:
+        count = least(stop - first, STRIP)
+        following = least(stop - first - count, STRIP)
         with loop(0, count) as i:
             own = place(first + i)
             _transform(
@@ -214,18 +212,15 @@ def winograd_kernel(
                     method.of_gradient, maps.block(own, side), planes(outs, i), n_out, ragged[1]
                 )
         with loop(0, method.planes, rolled=True) as plane:
-            with loop(
-                plane * following // method.planes, (plane + 1) * following // method.planes
-            ) as i:
-                images.prefetch(own := place(first + strip + i), side, method.window - 1)
+            share = [(plane + end) * following // method.planes for end in (0, 1)]
+            with loop(share[0], share[1]) as i:
+                images.prefetch(own := place(first + STRIP + i), side, method.window - 1)
                 maps.prefetch(own, side, 0)
-            d, m = ins.below(plane * form.pitch), outs.below(plane * form.pitch)
+            d, m = ins.below(plane * PITCH), outs.below(plane * PITCH)
             if of_filters:
-                g = plainly(
-                    filters.below((task * method.planes + plane) * n_in),
-                    (first > start).astype("int64"),
-                )
-                dense_product(tile, Size(n_in, n_out, count), d.transposed(), m, g)
+                own_g = filters.below((task * method.planes + plane) * n_in)
+                total = plainly(own_g, (first > start).astype("int64"))
+                dense_product(tile, Size(n_in, n_out, count), d.transposed(), m, total)
             else:
                 g_plane = filters.below(plane * n_in)
                 dense_product(tile, Size(count, n_out, n_in), d, g_plane, plainly(m))

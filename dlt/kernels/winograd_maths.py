@@ -94,7 +94,7 @@ def both_ways(transform: Callable[[Row], Row], columns: Iterable[Row]) -> Iterat
         yield from transform(row)
 
 
-# A result of these depends on its own patch alone, and equal patches give equal results.
+# A result of these depends on its own patch alone, and flat patches give equal results.
 SMALL_BLOCKS = {3: Method(2, 3, (1,)), 5: Method(2, 5, (1, 2), divisor=576)}
 # Not so here, where the rounding is that of the whole block. These points keep it low.
 LARGE_BLOCKS = Method(4, 3, (0.75, 1.5))

@@ -79,6 +79,12 @@ def test_reductions_over_each_axis(agrees, rng):
     agrees([x], outputs, cases)
 
 
+def test_reductions_of_nothing(agrees):
+    x = T.fmatrix()
+    outputs = [x.sum(0) + 1, x.sum(1), x.prod(0), T.all(x > 0, 0), T.any(x > 0), T.mean(x)]
+    agrees([x], outputs, [[np.zeros(shape, "float32")] for shape in [(0, 3), (3, 0)]])
+
+
 def test_images_with_their_axes_in_any_order(agrees, rng):
     x = T.ftensor4()
     turned = x.dimshuffle(0, 3, 1, 2)

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-import dlt  # noqa: F401
+from dlt.kernels.region import Region
 
 import theano
 import theano.tensor as T
@@ -152,6 +152,7 @@ FORMS = [
 def test_random_graphs_with_updates_agree_with_theano(monkeypatch, variable, rng, seed):
     if seed % 2:  # so that even these small arrays go through chains
         monkeypatch.setattr("dlt.kernels.chains.LARGE_BYTES", 1)
+    monkeypatch.delattr(Region, "on_theano")  # so that no region can fall back
     choose = random.Random(seed).choice
     x, variables = T.fmatrix(), [variable(1, 1) for _ in range(3)]
     pool = [x, *variables]
