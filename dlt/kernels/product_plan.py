@@ -29,6 +29,7 @@ from dlt.kernels.tiles import (
 FEWEST_PACKED = 240  # rows or columns that repay a task for packing all of the other operand
 LARGE_B = 2**17  # numbers; no thread can keep more in its own cache
 SHARE_UNIT = 12  # fits the tiles of all the products that a weight matrix takes part in
+FEW_TERMS = 8
 WORTH_CHOOSING = 5000  # cycles
 
 
@@ -104,11 +105,9 @@ def _tiled(
     if _crowds_the_cache(a, b) or not is_contiguous(b, -1):
         b = _shared_copy(plan, b)
     tile = tile_for(m, n, a.dtype, across_rows=not is_contiguous(a, -1))
-    return (
-        tile._replace(skips=CPU.tiles_skip or m == 1 or n <= NARROW * vector_length(a.dtype)),
-        a,
-        b,
-    )
+    # Going row by row would not repay a single row, a narrow result or a few terms.
+    slight = m == 1 or n <= NARROW * vector_length(a.dtype) or a.shape[-1] < FEW_TERMS
+    return tile._replace(skips=CPU.tiles_skip or slight), a, b
 
 
 def multiply(

@@ -64,7 +64,7 @@ def _break_even(form: Sparse, size: Size, dtype: np.dtype) -> float:
     all_terms = m * depth * panels * (form.vectors + 1) * 0.6  # two loads a cycle, at best
     ends = m * panels * stretches * (50 if form.turned else 30) * CPU.vector_bytes / 32
     lists = m * depth / lanes * (10 if form.across_rows else 6)
-    packing = depth * n / lanes * (6 if form.dotted else 2)
+    packing = depth * n / lanes * (6 if form.dotted else 3.5)
     tiles = size.m * depth * math.ceil(size.n / lanes) * 0.56
     return (tiles - ends - lists - packing) / all_terms
 

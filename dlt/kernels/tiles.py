@@ -1,6 +1,8 @@
 """What all matrix products share: their operands, a task's part of them, and storing a tile."""
 
+import functools
 import itertools
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -123,16 +125,18 @@ def store_tile(totals: list[list[Lanes]], rows: Lanes, masks: list[Any], to: Tar
     kept = to.has_z.equals(KEPT_Z)
     with when(kept & to.decay.equals(0)):
         update(lambda total, z: total.times_plus(to.alpha, z))
-    with when(to.has_z.equals(SCALED_Z) | kept & to.decay.differs(0)):
+    with when(kept & to.decay.differs(0)):
         # Added apart from Z, because 1 + decay would round most of a small decay away.
-        update(lambda total, z: where(kept, z, 0) + z.times_plus(to.decay, total * to.alpha))
+        update(lambda total, z: z + z.times_plus(to.decay, total * to.alpha))
+    with when(to.has_z.equals(SCALED_Z)):
+        update(lambda total, z: z.times_plus(to.decay, total * to.alpha))
     for i, row in enumerate(results):
         with when(rows > i):
             for result, (at, mask) in zip(row, places, strict=True):
                 to.c.below(i, at).start.store(result.get(), mask)
     with watching(to.c.finite, totals[0][0].dtype, lanes) as watch:
-        for result in itertools.chain(*results):
-            watch(result.get())
+        sums = (functools.reduce(operator.add, map(Register.get, row)) for row in results)
+        watch(functools.reduce(operator.add, sums))
 
 
 def has_only_finite(b: Matrix, rows: Lanes, columns: Lanes) -> Lanes:
