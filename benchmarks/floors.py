@@ -25,7 +25,7 @@ from dlt.compiler import compile_graph
 import theano
 import theano.tensor as T
 
-WINOGRAD = {3: 36 / 144, 5: 36 / 100}  # what is left of the multiplications, by the filters' side
+WINOGRAD = {3: (16 / 36 * 2 + 1 / 4) / 3, 5: 36 / 100}  # the share of multiplications left
 
 
 class Products(NamedTuple):

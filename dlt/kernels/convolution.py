@@ -131,9 +131,7 @@ def _maps(
     count, n, *sizes = geometry.maps
     out, filters = plan.empty((count, *sizes, n), images.dtype), geometry.in_order(filters)
     if geometry.suits_winograd:
-        winograd.correlate(
-            plan, channels_last(images), geometry.before, filters, out, keeps_ties=True
-        )
+        winograd.correlate(plan, channels_last(images), geometry.before, filters, out)
     else:
         images = geometry.padded(plan, node, images)
         direct.correlate(plan, images, filters, geometry.grid, out)
@@ -200,7 +198,7 @@ def _image_gradient(
     out = plan.empty((len(maps), *sizes, filters.shape[-1]), filters.dtype)
     if geometry.suits_winograd:
         before = [len(filters) - 1 - margin for margin in geometry.before]
-        winograd.correlate(plan, maps, before, filters[::-1, ::-1], out, keeps_ties=False)
+        winograd.correlate(plan, maps, before, filters[::-1, ::-1], out)
         return [channels_first(out)]
 
     axes = zip(

@@ -183,7 +183,7 @@ class _Layer:
         sizes = np.multiply(pooled, self.op.pool)
         if winograd.suits(np.moveaxis(self.filters, -1, 1).shape, (count, n, *sizes)):
             maps = plan.empty((count, *sizes, n), self.dtype)
-            winograd.correlate(plan, self.images, (0, 0), filters, maps, keeps_ties=True)
+            winograd.correlate(plan, self.images, (0, 0), filters, maps)
             places, cycles = _corners(maps.shape[1:], pooled, self.op.pool), maps.size / 2
             share, tasks = cut(count, plan.task_count(cycles))
             whole = kernels.Images(maps, count, maps[0].size, 0, places, len(places), 0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from dlt.kernels.cores import thread_count
 from dlt.kernels.formula import packed, sum_rows, with_contiguous_rows
-from dlt.kernels.plan import CallPlan, cut, strides
+from dlt.kernels.plan import CallPlan, strides
 from dlt.kernels.product_plan import matrix, product_of, tile_for
 from dlt.kernels.simd import vector_length
 from dlt.kernels.views import reshaped
@@ -17,8 +17,6 @@ from dlt.kernels.winograd_kernel import (
     Form,
     Images,
     mend_gradient_kernel,
-    sort_kernel,
-    ties_kernel,
     winograd_kernel,
 )
 from dlt.kernels.winograd_maths import LARGE_BLOCKS, SMALL_BLOCKS, Method
@@ -56,15 +54,10 @@ def _images(plan: CallPlan, array: np.ndarray, before: Sequence[int], beyond: np
     return Images(array, tuple(strides(array)), array.shape, (-before[0], -before[1]), beyond)
 
 
-def _every(images: np.ndarray) -> np.ndarray:
-    return np.array([len(images), *range(len(images))], "int64")
-
-
 def _call(
     plan: CallPlan,
     method: Method,
     parts: int,
-    chosen: np.ndarray,
     both: tuple[Images, Images],
     filters: np.ndarray,
     taps: np.ndarray,
@@ -84,7 +77,6 @@ def _call(
         tasks,
         cycles,
         tasks=tasks,
-        chosen=chosen,
         images=images,
         maps=maps,
         taps=taps,
@@ -93,24 +85,12 @@ def _call(
     )
 
 
-def _by_ties(plan: CallPlan, images: Images) -> tuple[np.ndarray, ...]:
-    """The images whose results cannot tie, and the others."""
-    count, cycles = images.shape[0], 4 * math.prod(images.shape[:3])
-    flags, *lists = (plan.empty([count + 1], "int64") for _ in range(3))
-    share, tasks = cut(count, plan.task_count(cycles))
-    unpadded = images._replace(corner=(0, 0))
-    plan.call((ties_kernel,), tasks, cycles, share=share, images=unpadded, may_tie=flags)
-    plan.call((sort_kernel,), count=count, flags=flags, lists=tuple(lists))
-    return tuple(lists)
-
-
 def correlate(
     plan: CallPlan,
     images: np.ndarray,
     before: Sequence[int],
     filters: np.ndarray,
     out: np.ndarray,
-    keeps_ties: bool,
 ) -> None:
     """Fill `out`. `before` is the padding above and to the left. `filters` is (y, x, in, out)."""
     window, _, n_in, n_out = filters.shape
@@ -118,14 +98,9 @@ def correlate(
     # Reading outside gives zeros, and what is written there is dropped.
     source = _images(plan, images, before, np.zeros(max(n_in, n_out), out.dtype))
     both = source, _images(plan, out, (0, 0), plan.empty([n_out], out.dtype))
-    fastest = _fastest(window, n_in, out[:1].shape if keeps_ties else out.shape)
-    ways = {fastest: _every(images)}
-    if keeps_ties and fastest == LARGE_BLOCKS:
-        ways = dict(zip((fastest, SMALL_BLOCKS[window]), _by_ties(plan, source), strict=True))
-    for method, chosen in ways.items():
-        planes = product_of(plan, method.of_filters(method.divisor).astype(out.dtype), taps)
-        planes = reshaped(plan, planes, (method.planes * n_in, n_out))
-        _call(plan, method, 0, chosen, both, planes, taps)
+    method = SMALL_BLOCKS[window]
+    planes = product_of(plan, method.of_filters(method.divisor).astype(out.dtype), taps)
+    _call(plan, method, 0, both, reshaped(plan, planes, (method.planes * n_in, n_out)), taps)
 
 
 def filter_gradient(
@@ -139,7 +114,7 @@ def filter_gradient(
     partial = plan.empty((parts * method.planes * n_in, n_out), images.dtype, padded=False)
     zeros = np.zeros(max(n_in, n_out), images.dtype)
     both = _images(plan, images, before, zeros), _images(plan, maps, (0, 0), zeros)
-    _call(plan, method, parts, _every(images), both, partial, partial)
+    _call(plan, method, parts, both, partial, partial)
     total = sum_rows(plan, partial.reshape(parts, method.planes, -1))
     taps = product_of(plan, np.ascontiguousarray(method.of_filters(1).T, images.dtype), total)
     plan.call((mend_gradient_kernel, window), images=both[0], maps=both[1], taps=taps)

@@ -3,8 +3,6 @@
 Its differences would turn ∞ into NaN, so any result that is not finite is worked out directly.
 """
 
-import functools
-import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -17,7 +15,6 @@ from dlt.kernels.simd import (
     Lanes,
     Pointer,
     Register,
-    as_long_as,
     constant,
     copy_run,
     each_vector,
@@ -26,11 +23,9 @@ from dlt.kernels.simd import (
     loop,
     on_stack,
     ramp,
-    share_of,
     vector_length,
     when,
     where,
-    word,
 )
 from dlt.kernels.tiles import Matrix, Size, Tile, plainly
 from dlt.kernels.winograd_maths import Method, Row, both_ways
@@ -173,14 +168,13 @@ def winograd_kernel(
     form: Form,
     task: Lanes,
     tasks: Lanes,
-    chosen: Pointer,
     images: Images,
     maps: Images,
     filters: Matrix,
     taps: Pointer,
     scratch: tuple[Matrix, ...],
 ) -> None:
-    """From `images` and transformed `filters` to `maps`. `chosen` counts and then lists the images.
+    """From `images` and transformed `filters` to `maps`.
 
     If the tile goes across rows, from `images` and the maps' gradient to that of the transformed
     filters, of which each task then has its own.
@@ -189,12 +183,12 @@ def winograd_kernel(
     ins, outs = (x.with_rows().below(task * (method.planes * PITCH)) for x in scratch)
     filters, n_in, n_out = filters.with_rows(), images.shape[3], maps.shape[3]
     down, across = ((size + (side - 1)) // side for size in maps.shape[1:3])
-    blocks = chosen[0] * down * across
+    blocks = images.shape[0] * down * across
     start, stop = task * blocks // tasks, (task + 1) * blocks // tasks
 
     def place(number: Lanes) -> Place:
         line = number // across
-        return chosen[1 + line // down], line % down * side, number % across * side
+        return line // down, line % down * side, number % across * side
 
     def planes(matrix: Matrix, row: Lanes) -> Block:
         return Block(method.reach, lambda plane: matrix.below(row + plane * PITCH).start)
@@ -232,52 +226,3 @@ def winograd_kernel(
                 )
                 with when(~finite):
                     _block_directly(method, images, maps, taps, own)
-
-
-def _are_equal(a: Pointer, b: Pointer, channels: Lanes) -> Lanes:
-    width, at = vector_length(a.dtype), Register(0)
-
-    def equal_so_far() -> Lanes:
-        mask = FirstLanes(channels - at.get(), width)
-        one, other = ((x + at.get()).load(width, mask) for x in (a, b))
-        return (at.get() < channels) & one.differs(other).count().equals(0)
-
-    with as_long_as(equal_so_far):
-        at.set(at.get() + width)
-    return at.get() >= channels
-
-
-def ties_kernel(task: Lanes, share: Lanes, images: Images, may_tie: Pointer) -> None:
-    """Flag the images that have equal neighbours, or only short numbers such as whole ones.
-
-    Their results may tie or be zero, and the gradients of max-pooling and `relu` turn on that.
-    """
-    count, height, length, channels = images.shape
-    width = vector_length(images.start.dtype)
-    with loop(*share_of(task, share, count)) as image:
-        bits, flat = Register(constant(0, f"i{images.start.dtype.itemsize}", width)), Register(0)
-        with loop(0, height, 2) as y, when(flat.get() < 1), loop(0, length, 2) as x:
-            # At an edge, the neighbour is the pixel before.
-            y, x = least(y, height - 2), least(x, length - 2)
-            here, *neighbours = (
-                images.pixel(image, y + i, x + j) for i, j in [(0, 0), (0, 1), (1, 0)]
-            )
-            bits.set(
-                bits.get() | here.load(width, FirstLanes(channels, width)).view(bits.get().dtype)
-            )
-            equal = functools.reduce(
-                operator.or_, (_are_equal(here, other, channels) for other in neighbours)
-            )
-            flat.set(flat.get() | equal.astype("int64"))
-        may_tie[image] = flat.get() | (bits.get() & 0xFFF).differs(0).count().equals(0).astype(
-            "int64"
-        )
-
-
-def sort_kernel(task: Lanes, count: Lanes, flags: Pointer, lists: tuple[Pointer, ...]) -> None:
-    """Count and list the numbers whose flags are 0, and those whose flags are 1."""
-    lists[0][0] = lists[1][0] = word(0)
-    with loop(0, count, rolled=True) as number:
-        own = where(flags[number] > 0, lists[1], lists[0])
-        own[0] = own[0] + 1
-        own[own[0]] = number

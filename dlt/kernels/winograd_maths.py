@@ -96,5 +96,6 @@ def both_ways(transform: Callable[[Row], Row], columns: Iterable[Row]) -> Iterat
 
 # A result of these depends on its own patch alone, and flat patches give equal results.
 SMALL_BLOCKS = {3: Method(2, 3, (1,)), 5: Method(2, 5, (1, 2), divisor=576)}
-# Not so here, where the rounding is that of the whole block. These points keep it low.
+# Not so here, where the rounding is that of the whole block, so only the filters' gradient,
+# which sums over all blocks anyway, takes it. These points keep the rounding low.
 LARGE_BLOCKS = Method(4, 3, (0.75, 1.5))

@@ -159,6 +159,19 @@ def test_winograds_method_keeps_infinity(on_kernels, rng, spoilt):
 
 
 @pytest.mark.parametrize("window", [3, 5])
+def test_a_pixel_reaches_no_further_than_the_filters(on_kernels, rng, window):
+    x, W = T.ftensor4(), T.ftensor4()
+    y = T.nnet.conv2d(x, W, border_mode="half")
+    function = on_kernels([x, W], [y, T.grad(y[0, 0, 9, 9], x)])
+    images = rng.standard_normal((1, 16, 20, 20), "float32")
+    filters = rng.standard_normal((16, 16, window, window), "float32")
+    before, gradient = function(images, filters)
+    images[..., 9, 9] += 1
+    for reached in (function(images, filters)[0] != before, np.abs(gradient) > 0):
+        assert np.abs(np.argwhere(reached)[:, 2:] - 9).max() == window // 2
+
+
+@pytest.mark.parametrize("window", [3, 5])
 def test_flat_parts_of_an_image_give_equal_results_in_any_company(on_kernels, rng, window):
     x, W = T.ftensor4(), T.ftensor4()
     convolve = on_kernels([x, W], [T.nnet.conv2d(x, W, border_mode="half")])
