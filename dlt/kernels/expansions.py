@@ -6,6 +6,7 @@ from typing import Any
 from dlt.engine.argmax import first_maximum
 from dlt.engine.device import Tensor
 from dlt.engine.embeddings import is_gradient_of_rows
+from dlt.kernels.formula import operands_of
 from dlt.kernels.indexing import Put, Take, checked
 from dlt.kernels.product import is_product, terms
 from dlt.kernels.static import early_size
@@ -108,10 +109,8 @@ def _whole_power(node: theano.Apply) -> list[Tensor] | None:
 def _divided_sooner(node: theano.Apply) -> list[Tensor] | None:
     """Theano's a·x / b as (a / b)·x, if a and b are broadcast: dividing is slow."""
     top, divisor = node.inputs
-    if not isinstance(getattr(getattr(top.owner, "op", None), "scalar_op", None), scalar.Mul):
-        return None
-    factors, dtype = top.owner.inputs, node.outputs[0].dtype
-    if len(top.clients) > 1 or {x.dtype for x in (*factors, divisor)} != {dtype}:
+    factors, dtype = operands_of(top, scalar.Mul), node.outputs[0].dtype
+    if not factors or len(top.clients) > 1 or {x.dtype for x in (*factors, divisor)} != {dtype}:
         return None
 
     def is_broadcast(x: Tensor) -> bool:

@@ -26,6 +26,8 @@ from dlt.kernels.plan import (
     emits,
     finite_flag,
     is_contiguous,
+    memory_order,
+    merged_loops,
     same_view,
     strides,
 )
@@ -70,6 +72,12 @@ class Formula(theano.Op):
 
 def _operation(node: theano.Apply) -> str:
     return type(node.op.scalar_op).__name__
+
+
+def operands_of(variable: Tensor, operation: type) -> list[Tensor]:
+    """Those of an elementwise `operation`, or none if `variable` comes from another."""
+    op = getattr(variable.owner, "op", None)
+    return variable.owner.inputs if isinstance(getattr(op, "scalar_op", None), operation) else []
 
 
 def _is_elementwise(node: theano.Apply | None) -> bool:
@@ -192,7 +200,7 @@ def _emit(plan: CallPlan, node: theano.Apply, *operands: np.ndarray) -> list[np.
     terms = math.prod(shape[axis] for axis in axes)
     if accumulator == "float32" and op.reduction == "Add" and terms > LARGE_REDUCTION:
         accumulator = "float64"
-    outer = _memory_order(_fullest(inputs))[:2]
+    outer = memory_order(_fullest(inputs))[:2]
     if len(axes) > 1 and outer[0] in axes and math.prod(shape) > LARGE_REDUCTION:
         # The outermost axis goes last, so that the threads can share the rest. Spread over 64
         # lanes, a short row has too few terms for its sums to need more precision.
@@ -293,10 +301,6 @@ def packed(plan: CallPlan, array: np.ndarray) -> np.ndarray:
     return copy(plan, array, plan.empty(array.shape, array.dtype, padded=False))
 
 
-def _memory_order(array: np.ndarray) -> list[int]:
-    return sorted(range(array.ndim), key=lambda axis: -abs(strides(array)[axis]) or -math.inf)
-
-
 def _fullest(arrays: Sequence[np.ndarray]) -> np.ndarray:
     """The array that repeats itself least. Among images, one with its channels last."""
 
@@ -313,9 +317,15 @@ def empty_like(
     """Images keep the order of their axes, because convolutions put the channels last."""
     model = _fullest(inputs)
     shape = model.shape if shape is None else shape
-    order = _memory_order(model) if model.ndim > 2 else list(range(model.ndim))
+    order = memory_order(model) if model.ndim > 2 else list(range(model.ndim))
     if 0 in strides(model)[1:] and (model.ndim == 3 or model.strides[-1:] == (model.itemsize,)):
         order = list(range(model.ndim))  # its order says nothing about the axes that it lacks
+    return _empty_in_order(plan, shape, order, dtype)
+
+
+def _empty_in_order(
+    plan: CallPlan, shape: Sequence[int], order: list[int], dtype: Any
+) -> np.ndarray:
     return plan.empty([shape[axis] for axis in order], dtype).transpose(np.argsort(order).tolist())
 
 
@@ -337,15 +347,7 @@ def apply_steps(
             return transpose(plan, inputs[0], out)
         inputs = [_laid_out_like(plan, x, out) for x in inputs]
     arrays = [np.expand_dims(out, axes), *inputs]
-    # One (length, strides) per loop, outermost first. Axes that run on into each other merge.
-    loops: list[tuple[int, list[int]]] = []
-    every_stride = list(map(strides, arrays))
-    for axis in _memory_order(_fullest(inputs) if reduction else out):
-        size, own = shape[axis], [each[axis] for each in every_stride]
-        if loops and loops[-1][1] == [stride * size for stride in own]:
-            loops[-1] = (loops[-1][0] * size, own)
-        elif size > 1:
-            loops.append((size, own))
+    loops = merged_loops(arrays, memory_order(_fullest(inputs) if reduction else out))
     if not loops or loops[-1][1][0] not in (0, 1):
         loops.append((1, [1] + [0] * len(inputs)))  # results are only ever stored contiguously
     *outer, (columns, innermost) = loops
@@ -382,10 +384,7 @@ def _laid_out_like(plan: CallPlan, x: np.ndarray, out: np.ndarray) -> np.ndarray
     """A transposing copy is quicker than gathering a vector's numbers one by one."""
     if not can_transpose(x, out):
         return x
-    order = _memory_order(out)
-    turned = plan.empty([x.shape[axis] for axis in order], x.dtype).transpose(
-        np.argsort(order).tolist()
-    )
+    turned = _empty_in_order(plan, x.shape, memory_order(out), x.dtype)
     transpose(plan, x, turned)
     return turned
 

@@ -1,5 +1,6 @@
 """exp, log and their kin on whole vectors, to within a few units of the last place."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -32,6 +33,13 @@ def _fitted(function: Callable[[float], float], terms: int, low: float, high: fl
     return list(fit.convert(kind=Polynomial).coef)
 
 
+@functools.cache
+def _exp_series(dtype: np.dtype) -> list[float]:
+    """That of (eʳ − 1 − r) / r², for a small r."""
+    series = [1 / math.factorial(k + 2) for k in range(12)]
+    return _fitted(Polynomial(series), 5, -0.35, 0.35) if dtype == "float32" else series
+
+
 def _reduced(x: Lanes) -> tuple[Lanes, Lanes]:
     """A whole number n and a small p such that eˣ = 2ⁿ(1 + p)."""
     # Adding this rounds to a whole number, which is left in the low bits.
@@ -39,12 +47,8 @@ def _reduced(x: Lanes) -> tuple[Lanes, Lanes]:
     rounded = x.times_plus(1 / math.log(2), rounder)
     n, integer = rounded - rounder, f"i{x.dtype.itemsize}"
     r = n.times_plus(-LN2_LOW, n.times_plus(-LN2_HIGH, x))
-    series = [1 / math.factorial(k + 2) for k in range(12)]
-    if x.dtype == "float32":
-        series = _fitted(Polynomial(series), 5, -0.35, 0.35)
-    return rounded.view(integer) - rounder.view(integer), _polynomial(r, series).times_plus(
-        r * r, r
-    )
+    p = _polynomial(r, _exp_series(x.dtype)).times_plus(r * r, r)
+    return rounded.view(integer) - rounder.view(integer), p
 
 
 def _power_of_two(n: Lanes, dtype: np.dtype) -> Lanes:

@@ -68,6 +68,24 @@ def strides(array: np.ndarray) -> list[int]:
     return [stride // array.itemsize if size > 1 else 0 for size, stride in pairs]
 
 
+def merged_loops(arrays: Sequence[np.ndarray], order: Sequence[int]) -> list[tuple[int, list[int]]]:
+    """A length and each array's stride for the axes in `order`, merged where they run on."""
+    loops: list[tuple[int, list[int]]] = []
+    every_stride = list(map(strides, arrays))
+    for axis in order:
+        size, own = arrays[-1].shape[axis], [each[axis] for each in every_stride]
+        if loops and loops[-1][1] == [stride * size for stride in own]:
+            loops[-1] = (loops[-1][0] * size, own)
+        elif size > 1:
+            loops.append((size, own))
+    return loops
+
+
+def memory_order(array: np.ndarray) -> list[int]:
+    """Its axes, outermost first."""
+    return sorted(range(array.ndim), key=lambda axis: -abs(strides(array)[axis]) or -math.inf)
+
+
 def is_contiguous(array: np.ndarray, axis: int) -> bool:
     return array.shape[axis] <= 1 or array.strides[axis] == array.itemsize
 

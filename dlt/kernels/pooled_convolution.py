@@ -1,7 +1,7 @@
 """Convolution fused with max-pooling, and its two gradients.
 
-The forward pass keeps only each pooled value and
-a bit for every position that attained it, which is all that the gradients need.
+The forward pass keeps only each pooled value and a bit for every position that attained it, which
+is all that the gradients need.
 """
 
 import math
@@ -13,8 +13,9 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels import pooled_convolution_kernel as kernels
 from dlt.kernels import winograd
+from dlt.kernels.convolution import channels_first, channels_last
 from dlt.kernels.convolution_kernel import gathered_tile
-from dlt.kernels.formula import all_finite, copy, fill, packed, stretched, sum_rows
+from dlt.kernels.formula import all_finite, copy, fill, operands_of, packed, stretched, sum_rows
 from dlt.kernels.plan import WORTH_SHARING, CallPlan, Unsupported, cut, emits
 from dlt.kernels.product_plan import matrix, tile_for
 from dlt.kernels.tiles import Tile
@@ -48,8 +49,8 @@ class PooledConvolution(theano.Op):
 
 def _without_bias(maps: Tensor) -> tuple[Tensor, Tensor]:
     """What a number for each map was added to, and those numbers, which may be zero."""
-    if isinstance(getattr(getattr(maps.owner, "op", None), "scalar_op", None), theano.scalar.Add):
-        for plain, bias, *more in (maps.owner.inputs, maps.owner.inputs[::-1]):
+    if terms := operands_of(maps, theano.scalar.Add):
+        for plain, bias, *more in (terms, terms[::-1]):
             per_map = bias.broadcastable == (True, False, True, True) and not more
             if per_map and (plain.type, bias.dtype) == (maps.type, maps.dtype):
                 return plain, bias
@@ -125,8 +126,8 @@ class _Layer:
         self, plan: CallPlan, op: PooledConvolution, images: np.ndarray, filters: np.ndarray
     ) -> None:
         self.plan, self.op, self.dtype = plan, op, images.dtype
-        self.images = images.transpose(0, 2, 3, 1)
-        self.filters = self._flipped(filters).transpose(0, 2, 3, 1)
+        self.images = channels_last(images)
+        self.filters = channels_last(self._flipped(filters))
         (count, *sizes, channels), (self.n, *window, _) = self.images.shape, self.filters.shape
         pooled = [(s - w + 1) // p for s, w, p in zip(sizes, window, op.pool, strict=True)]
         fits = (filters.shape[1], filters.dtype) == (channels, self.dtype)
@@ -181,7 +182,7 @@ class _Layer:
         out, winners = (plan.empty(self.shape, dtype) for dtype in (self.dtype, "int32"))
         results = kernels.Pooled(out, winners, n, copy(plan, biases))
         sizes = np.multiply(pooled, self.op.pool)
-        if winograd.suits(np.moveaxis(self.filters, -1, 1).shape, (count, n, *sizes)):
+        if winograd.suits(channels_first(self.filters).shape, (count, n, *sizes)):
             maps = plan.empty((count, *sizes, n), self.dtype)
             winograd.correlate(plan, self.images, (0, 0), filters, maps)
             places, cycles = _corners(maps.shape[1:], pooled, self.op.pool), maps.size / 2
@@ -205,7 +206,7 @@ class _Layer:
         out = self.plan.empty(self.images.shape, self.dtype)
         copy(self.plan, self.filters, b.reshape(self.filters.shape))
         self._run(kernels.IMAGE_GRADIENT, self._sparse_tile(False), out, b, pooled)
-        return out.transpose(0, 3, 1, 2)
+        return channels_first(out)
 
     def filter_gradient(self, pooled: kernels.Pooled) -> np.ndarray:
         # Long patches are worth skipping the gradient's zeros for, one filter at a time.
@@ -219,7 +220,7 @@ class _Layer:
         self._run(step, tile, packed(self.plan, self.images), partial, pooled)
         total = sum_rows(self.plan, partial.reshape(self.tasks, -1, partial.shape[1]))
         total = (total if by_filter else total.T).reshape(self.filters.shape)
-        return self._flipped(total.transpose(0, 3, 1, 2))
+        return self._flipped(channels_first(total))
 
 
 @emits(PooledConvolution)
@@ -229,8 +230,8 @@ def _emit(
     layer = _Layer(plan, node.op, images, filters)
     if node.op.computes == "maps":
         biases = stretched(node.inputs[2], rest[0], (1, layer.n, 1, 1))[0, :, 0, 0]
-        return [array.transpose(0, 3, 1, 2) for array in layer.maps(biases)]
-    winners, gradient = (packed(plan, array.transpose(0, 2, 3, 1)) for array in rest)
+        return [channels_first(array) for array in layer.maps(biases)]
+    winners, gradient = (packed(plan, channels_last(array)) for array in rest)
     if winners.shape != gradient.shape or gradient.dtype != layer.dtype:
         raise Unsupported
     pooled = kernels.Pooled(gradient, winners, layer.n, gradient)  # it reads no biases

@@ -143,9 +143,7 @@ def _emit(
     halves = plan.empty((2 * len(c), c.shape[1]), c.dtype)
     multiply(plan, alpha, a, b, halves)
     inputs, operations = [*np.split(halves, 2), *z], [("Add", (0, 1))]
-    if addend and (
-        buffer_of(addend[1]) or addend[1] or not node.op.keeps_z
-    ):  # a decay that may not be zero
+    if addend and (buffer_of(addend[1]) or addend[1] or not node.op.keeps_z):  # Z may be scaled
         inputs.append(np.broadcast_to(addend[1], c.shape))
         operations += [("Mul", (2, 3)), ("Add", (4, 5)), *[("Add", (2, 6))] * node.op.keeps_z]
     elif addend:

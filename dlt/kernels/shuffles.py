@@ -10,7 +10,7 @@ from dlt.kernels.simd import Lanes, byte_table, intrinsic, join, ramp
 def true_lanes(mask: Lanes) -> Lanes:
     """A vector that begins with the numbers of the lanes where `mask` is true."""
     if CPU.has_masks:
-        return compressed(ramp(mask.width), mask)[1]
+        return _compress(ramp(mask.width), mask)
     unset = ~np.arange(2**mask.width)[:, None] >> np.arange(mask.width) & 1
     answers = byte_table(unset.argsort(kind="stable"))
     return (answers + mask.bits() * mask.width).load(mask.width).astype("int32")
@@ -18,15 +18,15 @@ def true_lanes(mask: Lanes) -> Lanes:
 
 def compressed(numbers: Lanes, mask: Lanes) -> tuple[Lanes, Lanes]:
     """`true_lanes`, and a vector that begins with the `numbers` in them."""
-    if not CPU.has_masks:
-        lanes = true_lanes(mask)
-        return lanes, join([numbers.lane(lanes.lane(i)) for i in range(mask.width)])
+    lanes = true_lanes(mask)
+    if CPU.has_masks:
+        return lanes, _compress(numbers, mask)
+    return lanes, join([numbers.lane(lanes.lane(i)) for i in range(mask.width)])
 
-    def compress(x: Lanes) -> Lanes:
-        arguments = x.value, mask.value, x.value.type(ir.Undefined)
-        return Lanes(intrinsic("experimental.vector.compress", x.value.type, *arguments), x.dtype)
 
-    return compress(ramp(mask.width)), compress(numbers)
+def _compress(x: Lanes, mask: Lanes) -> Lanes:
+    arguments = x.value, mask.value, x.value.type(ir.Undefined)
+    return Lanes(intrinsic("experimental.vector.compress", x.value.type, *arguments), x.dtype)
 
 
 def sum_each(vectors: list[Lanes]) -> Lanes:

@@ -24,9 +24,8 @@ from dlt.kernels.simd import (
 )
 
 SMALL_OPERAND = 2**15  # numbers
-NO_Z, KEPT_Z, SCALED_Z = range(
-    3
-)  # what is added to alpha · AB: nothing, Z + decay · Z, or decay · Z
+# What is added to alpha · AB: nothing, Z + decay · Z, or decay · Z.
+NO_Z, KEPT_Z, SCALED_Z = range(3)
 
 
 class Tile(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 
 from dlt.kernels.formula_kernel import Walk, nested
 from dlt.kernels.layout import LINE_BYTES
-from dlt.kernels.plan import CallPlan, cut, strides
+from dlt.kernels.plan import CallPlan, cut, memory_order, merged_loops
 from dlt.kernels.shuffles import transposed
 from dlt.kernels.simd import Lanes, least, loop, share_of, vector_length
 
@@ -38,30 +38,24 @@ def _forwards(source: np.ndarray, out: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return np.flip(source, axes), np.flip(out, axes)
 
 
-def _loops(source: np.ndarray, out: np.ndarray) -> list[tuple[int, int, int]]:
-    """Each with its length and the two strides. Axes that run on into each other merge."""
-    loops: list[tuple[int, int, int]] = []
-    source, out = _forwards(source, out)
-    axes = zip(out.shape, strides(source), strides(out), strict=True)
-    for size, *steps in sorted(axes, key=lambda axis: -abs(axis[2])):
-        if loops and [*loops[-1][1:]] == [step * size for step in steps]:
-            size *= loops.pop()[0]
-        if size > 1:
-            loops.append((size, steps[0], steps[1]))
-    return sorted(loops, key=lambda axis: (axis[2] == 1, axis[1] == 1))
+def _loops(source: np.ndarray, out: np.ndarray) -> list[tuple[int, list[int]]]:
+    """Those along which `source` and then `out` are contiguous come last."""
+    loops = merged_loops(_forwards(source, out), memory_order(out))
+    return sorted(loops, key=lambda axis: (axis[1][1] == 1, axis[1][0] == 1))
 
 
 def can_transpose(source: np.ndarray, out: np.ndarray) -> bool:
     if source.dtype.kind != "f" or 0 in source.strides or len(loops := _loops(source, out)) < 2:
         return False
-    (rows, down, _), (columns, _, across) = loops[-2:]
+    (rows, (down, _)), (columns, (_, across)) = loops[-2:]
     return down == across == 1 and min(rows, columns) >= vector_length(source.dtype)
 
 
 def transpose(plan: CallPlan, source: np.ndarray, out: np.ndarray) -> None:
     """Copy `source` to `out`, which has its shape and dtype, if `can_transpose`."""
     source, out = _forwards(source, out)
-    sizes, from_steps, to_steps = zip(*_loops(source, out), strict=True)
+    sizes, steps = zip(*_loops(source, out), strict=True)
+    from_steps, to_steps = zip(*steps, strict=True)
     cycles, unit = math.prod(sizes) / 2, LINE_BYTES // out.itemsize if len(sizes) == 2 else 1
     share, tasks = cut(sizes[0], plan.task_count(cycles), unit)
     plan.call(

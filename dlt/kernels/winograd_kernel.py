@@ -99,13 +99,10 @@ def _transform(
     ragged: bool,
     divisor: int = 1,
 ) -> Lanes:
-    """Returns whether the corners are finite, to which all of `source` contributes."""
-    dtype, last = source.at(0).dtype, target.side - 1
-    width = vector_length(dtype)
-    total, places = (
-        Register(constant(0, dtype, width)),
-        np.arange(source.side**2).reshape(source.side, -1),
-    )
+    """Returns whether the results are finite."""
+    dtype = source.at(0).dtype
+    width, places = vector_length(dtype), np.arange(source.side**2).reshape(source.side, -1)
+    total = Register(constant(0, dtype, width))
     with loop(0, channels, width, rolled=True) as at:
         # Planes, the larger of the two, have room for whole vectors.
         mask = FirstLanes(channels - at, width) if ragged else None
@@ -116,8 +113,7 @@ def _transform(
         )
         for i, value in enumerate(both_ways(transform, columns)):
             (target.at(i) + at).store(value / divisor, store_mask)
-            if {0, last}.issuperset(divmod(i, target.side)):
-                total.set(total.get() + (where(store_mask, value, 0) if store_mask else value))
+            total.set(total.get() + (where(store_mask, value, 0) if store_mask else value))
     return is_finite(total.get())
 
 

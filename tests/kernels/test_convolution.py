@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-import dlt  # noqa: F401
+from dlt.kernels import winograd
 
 import theano.tensor as T
 from theano.tensor.signal.pool import MaxPoolGrad, Pool, pool_2d
@@ -62,13 +62,11 @@ def pooled(x, window, stride, pad, mode, shape):
     return out, gradient
 
 
-def assert_agree(got, maps, gradients):
-    """Winograd's larger blocks round the gradients, even of whole numbers."""
-    np.testing.assert_equal(got[0], maps)
-    for ours, wanted in zip(got[1:], gradients, strict=True):
-        np.testing.assert_allclose(
-            ours, wanted, 0, 3e-6 * np.abs(wanted[np.isfinite(wanted)]).max()
-        )
+def assert_agree(got, wanted, by_winograd):
+    """Exactly, but for the filters' gradient by Winograd's method, whose transforms divide."""
+    np.testing.assert_equal(got[:2], wanted[:2])
+    largest = np.abs(wanted[2][np.isfinite(wanted[2])]).max()
+    np.testing.assert_allclose(got[2], wanted[2], 0, 3e-6 * largest * by_winograd)
 
 
 @pytest.fixture
@@ -143,7 +141,8 @@ def test_any_padding_stride_and_dilation(
     case = small(images, dtype), small(filters, dtype)
     maps, gradients = convolved(*case, padding, stride, dilation, flip)
     upstream = small(maps.shape, dtype)
-    assert_agree(function(*case, upstream), maps, gradients(upstream))
+    by_winograd = {*stride, *dilation} == {1} and winograd.suits(filters, maps.shape)
+    assert_agree(function(*case, upstream), [maps, *gradients(upstream)], by_winograd)
 
 
 @pytest.mark.parametrize("spoilt", [0, 1, 2])
@@ -155,7 +154,7 @@ def test_winograds_method_keeps_infinity(on_kernels, rng, spoilt):
     case = [rng.integers(1, 3, shape).astype("float32") for shape in shapes]
     case[spoilt][1, 3, 1, 1] = -np.inf
     maps, gradients = convolved(*case[:2], [(1, 1)] * 2, (1, 1), (1, 1))
-    assert_agree(function(*case), maps, gradients(case[2]))
+    assert_agree(function(*case), [maps, *gradients(case[2])], by_winograd=True)
 
 
 @pytest.mark.parametrize("window", [3, 5])
@@ -210,7 +209,7 @@ def test_groups(on_kernels, small, count, n_in, n_out, stride):
         maps, gradients = convolved(images, filters, [(1, 1)] * 2, (stride, 1), (1, 1))
         groups.append([maps, *gradients(upstream)])
     wanted = list(map(np.concatenate, zip(*groups, strict=True), [1, 1, 0]))
-    assert_agree(function(*case), wanted[0], wanted[1:])
+    assert_agree(function(*case), wanted, by_winograd=n_in == 16)
 
 
 def test_transposed_convolution(on_kernels, small):

@@ -75,7 +75,7 @@ def test_sums_and_scalings_around_products_are_folded_correctly(agrees, rng):
     ]
     shapes = [[(20, k), (20, 70), (k, 70), 70, ()] for k in (90, 400)]
     cases = [[sparse(rng, shape, 0.7) for shape in case] for case in shapes]
-    agrees([x, g, W, bias, rate], outputs, cases, atol=2e-4)
+    agrees([x, g, W, bias, rate], outputs, cases, atol=1e-4)
 
 
 def test_a_tiny_weight_decay_is_not_rounded_away(on_kernels, variable):
