@@ -30,9 +30,11 @@ def environment():
             options = ["-std=c++20", "-O1", "-shared", "-fPIC", f"-Wl,-soname,{name}"]
             subprocess.run(["g++", *options, *sources, "-o", BUILD / name], cwd=HERE, check=True)
         KERNELS.mkdir()
+    # libgpuarray's cache skips NVRTC, whose stand-in has to see the header once in each build.
+    flags = f"device=cuda,gpuarray.cache_path={BUILD / 'cache'}"
     return os.environ | {
         "EMULATOR_HEADERS": str(HERE),
         "EMULATOR_KERNELS": str(KERNELS),
         "LD_LIBRARY_PATH": str(BUILD),
-        "THEANO_FLAGS": f"device=cuda,{os.environ.get('THEANO_FLAGS', '')}",
+        "THEANO_FLAGS": f"{flags},{os.environ.get('THEANO_FLAGS', '')}",
     }
