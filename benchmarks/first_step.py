@@ -35,7 +35,13 @@ def seconds(
     start = perf_counter()
     try:
         subprocess.run(
-            command, cwd=ROOT, env=environment, capture_output=True, check=True, timeout=limit
+            command,
+            cwd=ROOT,
+            env=environment,
+            input=b"",
+            capture_output=True,
+            check=True,
+            timeout=limit,
         )
     except subprocess.TimeoutExpired:
         return None

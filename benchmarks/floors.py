@@ -111,7 +111,7 @@ def main(names: list[str]) -> None:
             speed = reading(sum(part.weights for part in parts))
             floor = sum(p.count * p.weights * max(p.rows / rate, 1 / speed) for p in parts)
             work = sum(2 * math.prod(part) for part in parts)
-            result = Runner(sys.executable, Path(folder)).fastest("dlt", case)
+            result = Runner(sys.executable, Path(folder)).alone(case)
             step = result.seconds * case.batch / case.scaled_to
             cells = [f"{work / 1e6:,.0f}", f"{4 * speed / 1e9:.0f} GB/s", duration(floor)]
             print(

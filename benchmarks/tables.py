@@ -68,7 +68,7 @@ def race(title: str, cases: dict[str, Case], runner: Runner, contenders: list[st
     """Every contender on each of `cases`."""
 
     def row(case: Case) -> list[str]:
-        return compare({name: runner.fastest(name, case) for name in contenders}, case.tolerance)
+        return compare(runner.race(contenders, case), case.tolerance)
 
     rows = {name: partial(row, case) for name, case in cases.items()}
     return Table(title, comparison_columns(contenders), dict(rows))
@@ -102,9 +102,9 @@ def beside_busy(chapters: dict[str, Case], runner: Runner) -> Table:
     """dlt alone on the cores, then sharing them."""
 
     def row(case: Case) -> list[str]:
-        idle = runner.fastest("dlt", case)
+        idle = runner.alone(case)
         with busy_process():
-            busy = runner.fastest("dlt", case)
+            busy = runner.alone(case)
         same = "yes" if idle.answer == busy.answer else DISAGREE
         slow_down = f"{busy.seconds / idle.seconds:.2f}×"
         return [duration(idle.seconds), duration(busy.seconds), slow_down, same]
@@ -121,9 +121,7 @@ def ten_times_the_rows(chapters: dict[str, Case], runner: Runner) -> Table:
 
     def row(case: Case) -> list[str]:
         sizes = [replace(case, rows=n, scaled_to=n, epochs=4) for n in (case.rows, 10 * case.rows)]
-        # The machine's speed drifts by more than the margin at stake, so the sizes take turns.
-        turns = [[runner.fastest("dlt", size).seconds for size in sizes] for _ in range(5)]
-        few, many = map(min, zip(*turns, strict=True))
+        few, many = (result.seconds for result in runner.in_turns([("dlt", "", x) for x in sizes]))
         return [f"{case.rows:,}", duration(few), duration(many), f"{many / few:.2f}×"]
 
     return Table(
