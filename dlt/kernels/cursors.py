@@ -10,6 +10,13 @@ from dlt.kernels.simd import Lanes, Pointer, finish, loop
 from dlt.kernels.team import Order, jump, lead
 
 
+def aim(uses: Lanes, address: Lanes) -> None:
+    """Point all the `uses` of a cursor at `address`."""
+    table = Pointer.at(uses, "int64")
+    with loop(0, table[0]) as use:
+        Pointer.at(table[1 + 2 * use], "int64")[0] = address + table[2 + 2 * use]
+
+
 def _aim_kernel(
     task: Lanes,
     place: Pointer,
@@ -19,10 +26,7 @@ def _aim_kernel(
     stride: Lanes,
     uses: Lanes,
 ) -> None:
-    address = array.address() + (first + place[0]) % length * stride
-    table = Pointer.at(uses, "int64")
-    with loop(0, table[0]) as use:
-        Pointer.at(table[1 + 2 * use], "int64")[0] = address + table[2 + 2 * use]
+    aim(uses, array.address() + (first + place[0]) % length * stride)
 
 
 def aimed(

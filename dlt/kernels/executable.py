@@ -23,6 +23,7 @@ from dlt.kernels.plan import (
     Cursor,
     Surprise,
     buffer_of,
+    home_of,
     same_view,
     stand_in,
 )
@@ -49,7 +50,8 @@ class Executable:
         updates: dict[int, int],
         assumed: tuple[int, ...],
     ) -> None:
-        plan, sources = CallPlan(assumed), list(map(stand_in, arrays))
+        sources = list(map(stand_in, arrays))
+        plan = CallPlan(assumed, [x for i, x in enumerate(sources) if i not in updates.values()])
         targets = {number: sources[place] for number, place in updates.items()}
         self.fresh: dict[int, tuple[tuple[int, ...], np.dtype]] = {}
         with suppress(Surprise):  # then it runs only as far as a size that has yet to be seen
@@ -161,7 +163,7 @@ def _arrange(plan: CallPlan) -> tuple[dict[Buffer, int], int]:
     """Each buffer's offset in the arena, and the arena's size."""
     lives: dict[Buffer, list[int]] = {}
     for number, call in enumerate(plan.calls):
-        for buffer in map(buffer_of, call.arguments):
+        for buffer in map(home_of, call.arguments):
             if buffer and not buffer.source:
                 lives.setdefault(buffer, [number, number])[1] = number
     for calls, arrays, _ in plan.loops:

@@ -6,7 +6,6 @@ from typing import Any
 from dlt.engine.argmax import first_maximum
 from dlt.engine.device import Tensor
 from dlt.engine.embeddings import is_gradient_of_rows
-from dlt.kernels.formula import operands_of
 from dlt.kernels.indexing import Put, Take, checked
 from dlt.kernels.product import is_product, terms
 from dlt.kernels.static import early_size
@@ -106,23 +105,6 @@ def _whole_power(node: theano.Apply) -> list[Tensor] | None:
     return [T.mul(*[x.astype(node.outputs[0].dtype)] * int(exponent.data.item()))]
 
 
-def _divided_sooner(node: theano.Apply) -> list[Tensor] | None:
-    """Theano's a·x / b as (a / b)·x, if a and b are broadcast: dividing is slow."""
-    top, divisor = node.inputs
-    factors, dtype = operands_of(top, scalar.Mul), node.outputs[0].dtype
-    if not factors or len(top.clients) > 1 or {x.dtype for x in (*factors, divisor)} != {dtype}:
-        return None
-
-    def is_broadcast(x: Tensor) -> bool:
-        axes = zip(x.broadcastable, divisor.broadcastable, top.broadcastable, strict=True)
-        return any(own and shared and not whole for own, shared, whole in axes)
-
-    small = max(factors, key=lambda x: is_broadcast(x) * (1 + sum(x.broadcastable)))
-    others = list(factors)
-    others.remove(small)
-    return [T.mul(small / divisor, *others)] if is_broadcast(small) else None
-
-
 EXPANSIONS: dict[type, Callable[..., list[Tensor]]] = {
     nnet.Softmax: lambda op, x: [_normalise(x)[2]],
     nnet.SoftmaxWithBias: lambda op, x, b: [_normalise(x + b)[2]],
@@ -185,7 +167,5 @@ def expand(node: theano.Apply) -> list[Tensor] | None:
         return _asserted_product(node)
     if isinstance(getattr(node.op, "scalar_op", None), scalar.Pow):
         return _whole_power(node)
-    if isinstance(getattr(node.op, "scalar_op", None), scalar.TrueDiv):
-        return _divided_sooner(node)
     expansion = EXPANSIONS.get(type(node.op))
     return expansion(node.op, *node.inputs) if expansion else None

@@ -7,10 +7,13 @@ import numpy as np
 
 from dlt.engine.device import Tensor
 from dlt.kernels import maths
+from dlt.kernels.cursors import aim
 from dlt.kernels.formula import add_to, copy, empty_like, packed, with_contiguous_rows
 from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.plan import (
     CallPlan,
+    Cursor,
+    Loop,
     Unsupported,
     buffer_of,
     cut,
@@ -22,6 +25,7 @@ from dlt.kernels.simd import (
     FirstLanes,
     Lanes,
     Pointer,
+    Register,
     each_vector,
     finish,
     least,
@@ -31,6 +35,7 @@ from dlt.kernels.simd import (
     watching,
     where,
 )
+from dlt.kernels.team import jump
 from dlt.kernels.tiles import Matrix
 from dlt.kernels.views import sliced, spread
 
@@ -38,6 +43,7 @@ import theano
 import theano.tensor as T
 
 ROWS_AHEAD = 8
+LONG_ROW = 1024  # bytes
 
 
 class Checked(theano.Op):
@@ -194,9 +200,32 @@ def _move_rows(plan: CallPlan, action: str, x: np.ndarray, rows: np.ndarray, y: 
 def _take(plan: CallPlan, node: theano.Apply, x: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
     if rows.size and not len(x):
         raise Unsupported
-    out = plan.empty((len(rows), *x.shape[1:]), x.dtype)
-    _move_rows(plan, "take", x, rows, out)
+    shape = (len(rows), *x.shape[1:])
+    if plan.can_lend(x) and x.flags.c_contiguous and x[:1].nbytes >= LONG_ROW and len(rows):
+        return [_lent_or_taken(plan, x, rows, plan.empty(shape, x.dtype, padded=False))]
+    _move_rows(plan, "take", x, rows, out := plan.empty(shape, x.dtype))
     return [out]
+
+
+def _lend_kernel(
+    task: Lanes, count: Lanes, rows: Matrix, x: Matrix, out: Pointer, uses: Lanes
+) -> None:
+    first, strays = rows.start.load(), Register(0)
+    with loop(1, count) as i:
+        strays.set(strays.get() | rows.below(i).start.load() - (first + i))
+    in_order = strays.get().equals(0)
+    aim(uses, where(in_order, x.below(first).start, out).address())
+    finish(in_order, jump(2))
+
+
+def _lent_or_taken(plan: CallPlan, x: np.ndarray, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Rows that follow each other, as a minibatch's often do, are read where they lie."""
+    cursor, start = Cursor(out), len(plan.calls)
+    tables = {"rows": _table(plan, rows), "x": _table(plan, x)}
+    plan.call((_lend_kernel,), count=len(rows), **tables, out=out, uses=cursor)
+    _move_rows(plan, "take", x, rows, out)
+    plan.loops.append(Loop(range(start, len(plan.calls)), [out], plan.label))
+    return np.asarray(cursor)
 
 
 @emits(Put)

@@ -51,6 +51,11 @@ def padded_shape(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
     return shape[0], (lines + (lines % 16 == 0)) * LINE_BYTES // itemsize
 
 
+def has_good_rows(array: np.ndarray) -> bool:
+    """Whether a copy would hardly be better: its rows are contiguous, and spread over the cache."""
+    return array[:1].flags.c_contiguous and bool(array.strides[0] % (16 * LINE_BYTES))
+
+
 def bytes_for(shape: tuple[int, ...], dtype: np.dtype) -> int:
     return math.prod(padded_shape(shape, dtype.itemsize)) * dtype.itemsize
 

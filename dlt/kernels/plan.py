@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from dlt.kernels.cores import thread_count
-from dlt.kernels.layout import bytes_for, interface, is_float_matrix, is_moved
+from dlt.kernels.layout import bytes_for, has_good_rows, interface, is_float_matrix, is_moved
 from dlt.kernels.native import Kernel, address_of, flatten
 from dlt.kernels.team import MOST_TASKS
 
@@ -130,6 +130,12 @@ def buffer_of(array: Any) -> Buffer | None:
     return array
 
 
+def home_of(array: Any) -> Buffer | None:
+    """Its buffer, or the one that its cursor moves over."""
+    buffer = buffer_of(array)
+    return home_of(buffer.memory) if isinstance(buffer, Cursor) else buffer
+
+
 def finite_flag(array: np.ndarray) -> tuple[np.ndarray, ...]:
     """If `array` is part of a moved matrix, that one's `Memory.finite`. Otherwise nothing.
 
@@ -203,7 +209,8 @@ class Loop(NamedTuple):
 class CallPlan:
     """Collects calls. `assumed` has values for the first sizes that come at run time."""
 
-    def __init__(self, assumed: tuple[int, ...]) -> None:
+    def __init__(self, assumed: tuple[int, ...], unchanging: Sequence[np.ndarray] = ()) -> None:
+        self._unchanging = set(map(buffer_of, unchanging))
         self.assumed, self.assumptions_used = assumed, 0
         self.alone = False  # whether the calls at hand will all be one thread's
         self.products: dict[Hashable, np.ndarray] = {}  # those of loops, by their recipes
@@ -226,6 +233,11 @@ class CallPlan:
         return np.asarray(
             Buffer(memory, interface(memory.ctypes.data, shape, dtype, padded), False)
         )
+
+    def can_lend(self, array: np.ndarray) -> bool:
+        """Whether a view of `array` that moves at run time can stand in for a copy."""
+        safe = buffer_of(array) in self._unchanging
+        return safe and array.ndim > 1 and has_good_rows(array)
 
     def task_count(self, cycles: float) -> int:
         """How many tasks to cut a call into."""

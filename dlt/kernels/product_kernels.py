@@ -215,16 +215,19 @@ def _dot_products(tile: Tile, size: Size, a: Matrix, b: Matrix) -> list[Lanes]:
     sums = [[Register(constant(0, dtype, lanes)) for _ in b_columns] for _ in a_rows]
     for k, tail in each_vector(0, size.depth, lanes, rolled=tile.height > 1):
         a_k = [(row + k).load(lanes, tail) for row in a_rows]
+        for row in a_rows * tile.streams:
+            (row + k + tile.height * a.row).prefetch()
         for column, column_sums in zip(b_columns, zip(*sums, strict=True), strict=True):
             b_k = (column + k).load(lanes, tail)
             for factor, total in zip(a_k, column_sums, strict=True):
                 total.set(factor.times_plus(b_k, total.get()))
-    return [sum_each([total.get() for total in row_sums]) for row_sums in sums]
+    filler = [constant(0, dtype, lanes)] * (tile.lanes - tile.width)
+    return [sum_each([total.get() for total in row_sums] + filler) for row_sums in sums]
 
 
 def dotted_product(tile: Tile, long: bool, size: Size, a: Matrix, b: Matrix, to: Target) -> None:
     """The product, for B with contiguous columns, as dot products of A's rows with them."""
-    block = 16 * tile.height
+    block = (1 if tile.streams else 16) * tile.height
     with (
         loop(0, size.m, block) as top,
         loop(0, size.n, tile.width) as j,
@@ -233,7 +236,7 @@ def dotted_product(tile: Tile, long: bool, size: Size, a: Matrix, b: Matrix, to:
         j = _from_the_end(j, size.n, tile.width)
         own = Size(least(size.m - i, tile.height), least(size.n - j, tile.width), size.depth)
         if long:
-            exact = [Register(constant(0, "float64", tile.width)) for _ in range(tile.height)]
+            exact = [Register(constant(0, "float64", tile.lanes)) for _ in range(tile.height)]
             with loop(0, size.depth, LONG_SUM) as k:
                 stretch = own._replace(depth=least(size.depth - k, LONG_SUM))
                 parts = _dot_products(tile, stretch, a.below(i, k), b.below(k, j))
@@ -242,7 +245,7 @@ def dotted_product(tile: Tile, long: bool, size: Size, a: Matrix, b: Matrix, to:
             totals = [total.get().astype(a.start.dtype) for total in exact]
         else:
             totals = _dot_products(tile, own, a.below(i), b.below(0, j))
-        store_tile([[x] for x in totals], own.m, [FirstLanes(own.n, tile.width)], to.below(i, j))
+        store_tile([[x] for x in totals], own.m, [FirstLanes(own.n, tile.lanes)], to.below(i, j))
 
 
 def product_kernel(tile: Tile, long: bool, task: Lanes, operands: Operands) -> None:

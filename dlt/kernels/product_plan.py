@@ -58,6 +58,13 @@ def is_dotted(a: np.ndarray, b: np.ndarray) -> bool:
     return is_contiguous(b, -2) and depth >= 64 and (few_rows or n == 1)
 
 
+def _leaves_lanes_idle(a: np.ndarray, b: np.ndarray) -> bool:
+    """A few columns, such as ten classes, do better as dot products, which fill their vectors."""
+    (m, depth), n = a.shape[-2:], b.shape[-1]
+    idle = n < 16 and -n % vector_length(a.dtype) > n / 3
+    return idle and a.ndim == 2 and m >= 16 and depth >= 192 and is_contiguous(a, 1)
+
+
 def _crowds_the_cache(a: np.ndarray, b: np.ndarray) -> bool:
     """Whether B's rows fall into so few of the cache's sets that a padded copy pays."""
     return (
@@ -99,6 +106,10 @@ def _tiled(
 ) -> tuple[Tile, np.ndarray, np.ndarray]:
     """The tile, and the operands laid out for it."""
     m, n = a.shape[-2], b.shape[-1]
+    if not halved and _leaves_lanes_idle(a, b):
+        width = math.ceil(n / math.ceil(n / 5))
+        tile = Tile(4 * CPU.dotted_rows // max(width, 4), width, dotted=True, streams=True)
+        return tile, a, b if is_contiguous(b, 0) else _shared_copy(plan, b.T).T
     if not halved and is_dotted(a, b):
         height = 1 if m == 1 else 2 if m <= 4 and CPU.packs else CPU.dotted_rows
         return Tile(height, 8 if m == 1 else 4, dotted=True), with_contiguous_rows(plan, a), b

@@ -38,6 +38,12 @@ class Tile(NamedTuple):
     edge: int = 0  # vectors for the columns that are left after the whole tiles
     only_edge: bool = False  # there are no whole tiles, and so no code for them
     skips: bool = False  # the columns of A in which all of a tile's rows are zero
+    streams: bool = False  # A is read once, and each tile asks for the next one's rows
+
+    @property
+    def lanes(self) -> int:
+        """Of a vector that holds a row."""
+        return 1 << (self.width - 1).bit_length()
 
     @property
     def packs(self) -> bool:

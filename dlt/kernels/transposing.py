@@ -8,28 +8,37 @@ from dlt.kernels.formula_kernel import Walk, nested
 from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.plan import CallPlan, cut, memory_order, merged_loops
 from dlt.kernels.shuffles import transposed
-from dlt.kernels.simd import Lanes, least, loop, share_of, vector_length
+from dlt.kernels.simd import FirstLanes, Lanes, least, loop, share_of, vector_length, word
 
 
 def _transposing_kernel(
-    task: Lanes, share: Lanes, sizes: tuple[Lanes, ...], source: Walk, out: Walk
+    shape: tuple[int, int],
+    task: Lanes,
+    share: Lanes,
+    sizes: tuple[Lanes, ...],
+    source: Walk,
+    out: Walk,
 ) -> None:
-    """`source` is contiguous in the last loop but one, and `out` in the last."""
+    """`source` is contiguous in the last loop but one, and `out` in the last.
+
+    They go in blocks of that `shape`, which is a square unless a loop is shorter than a vector.
+    """
     lanes, line = vector_length(out.start.dtype), LINE_BYTES // out.start.dtype.itemsize
     bounds = [share_of(task, share, sizes[0]), *((0, size) for size in sizes[1:])]
+    rows, columns = shape
+    down, across = (FirstLanes(word(size), lanes) if size < lanes else None for size in shape)
     with (
         nested(bounds[:-2]) as outer,
         loop(*bounds[-2], line) as top,
         loop(0, sizes[-1], lanes) as j,
         loop(top, least(top + line, sizes[-2]), lanes, rolled=True) as i,
     ):
-        # A square at an edge overlaps the one before.
-        i, j = least(i, sizes[-2] - lanes), least(j, sizes[-1] - lanes)
-        square = [
-            (source.at(outer) + i + (j + k) * source.strides[-1]).load(lanes) for k in range(lanes)
-        ]
-        for k, row in enumerate(transposed(square)):
-            (out.at(outer) + j + (i + k) * out.strides[-2]).store(row)
+        # A block at an edge overlaps the one before.
+        i, j = least(i, sizes[-2] - rows), least(j, sizes[-1] - columns)
+        start, step = source.at(outer) + i, source.strides[-1]
+        block = [(start + (j + k) * step).load(lanes, down) for k in range(columns)]
+        for k, row in enumerate(transposed(block + block[:1] * (lanes - columns))[:rows]):
+            (out.at(outer) + j + (i + k) * out.strides[-2]).store(row, across)
 
 
 def _forwards(source: np.ndarray, out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -48,7 +57,7 @@ def can_transpose(source: np.ndarray, out: np.ndarray) -> bool:
     if source.dtype.kind != "f" or 0 in source.strides or len(loops := _loops(source, out)) < 2:
         return False
     (rows, (down, _)), (columns, (_, across)) = loops[-2:]
-    return down == across == 1 and min(rows, columns) >= vector_length(source.dtype)
+    return down == across == 1 and max(rows, columns) >= vector_length(source.dtype)
 
 
 def transpose(plan: CallPlan, source: np.ndarray, out: np.ndarray) -> None:
@@ -59,7 +68,7 @@ def transpose(plan: CallPlan, source: np.ndarray, out: np.ndarray) -> None:
     cycles, unit = math.prod(sizes) / 2, LINE_BYTES // out.itemsize if len(sizes) == 2 else 1
     share, tasks = cut(sizes[0], plan.task_count(cycles), unit)
     plan.call(
-        (_transposing_kernel,),
+        (_transposing_kernel, tuple(min(size, vector_length(out.dtype)) for size in sizes[-2:])),
         tasks,
         cycles,
         share=share,

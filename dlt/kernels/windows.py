@@ -53,10 +53,11 @@ def _emit(plan: CallPlan, node: theano.Apply, x: np.ndarray, *rest: Any) -> list
     if op.writes:
         x = unwatched(plan, x) if plan.may_overwrite(x, rest) else copy(plan, x)
     part, first = sliced(x, op.op, rest[op.writes : -count]), len(plan.calls)
+    is_lent = plan.can_lend(part)
     for axis, start in zip(op.axes, rest[-count:], strict=True):
         part = aimed(plan, part, start, 0, x.shape[axis] + 1, x.strides[axis])
     if not op.writes:
-        result = copy(plan, part)
+        result = part if is_lent else copy(plan, part)
     elif op.op.set_instead_of_inc:
         result = x
         copy(plan, spread(rest[0], part.shape), part)
