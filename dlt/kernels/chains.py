@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dlt.kernels.plan import Buffer, CallPlan, Loop, PlannedCall, buffer_of
+from dlt.kernels.plan import Buffer, CallPlan, Loop, Pass, PlannedCall, buffer_of
 
 LARGE_BYTES = 2**18  # that an array must have to be worth a chain
 BLOCK_BYTES = 2**18  # of all a chain's arrays together
@@ -31,12 +31,19 @@ def _uses(call: PlannedCall) -> list[_Use]:
     if not call.rows:  # for all we know, it writes whatever it is given
         arrays = (argument for argument in call.arguments if isinstance(argument, np.ndarray))
         return [_Use(buffer, True) for buffer in map(buffer_of, arrays) if buffer]
-    count, pairs, _ = call.rows
+    count, passes, _ = call.rows
     return [
-        _Use(buffer_of(array), number == 0, (array.ctypes.data, count * step) if step else None)
-        for number, (array, step) in enumerate(pairs)
-        if buffer_of(array)
+        _Use(buffer, number == 0, (_start(own, buffer), count * own.step) if own.step else None)
+        for number, own in enumerate(passes)
+        if (buffer := buffer_of(own.array))
     ]
+
+
+def _start(own: Pass, buffer: Buffer) -> int:
+    """Slices of the same rows are in step, such as the places within a pooling window."""
+    address = own.array.ctypes.data
+    offset = (address - buffer.address) % own.step
+    return address - offset if own.reach is not None and offset + own.reach < own.step else address
 
 
 def _grain(calls: list[PlannedCall], units: int) -> int:

@@ -19,6 +19,7 @@ from dlt.kernels.formula_kernel import (
 )
 from dlt.kernels.plan import (
     CallPlan,
+    Pass,
     RowByRow,
     Unsupported,
     buffer_of,
@@ -369,7 +370,7 @@ def apply_steps(
         (formula_kernel, steps, reduction, Loops(len(kept), len(reduced), along, width, access)),
         tasks,
         cycles,
-        RowByRow(divisible[0], _row_bytes(arrays, loops, 0 if kept else -1), divisible[1])
+        RowByRow(divisible[0], _passes(arrays, loops, 0 if kept else -1), divisible[1])
         if kept or not along
         else None,
         share=share,
@@ -395,15 +396,15 @@ def _interleaved(vectors: float, reduces: bool, is_slow: bool) -> int:
     return next(n for n in (most, min(most, 2), 1) if vectors >= 2 * n or vectors == n or n == 1)
 
 
-def _row_bytes(
+def _passes(
     arrays: list[np.ndarray], loops: list[tuple[int, list[int]]], divided: int
-) -> list[tuple[np.ndarray, int]]:
+) -> list[Pass]:
     """What `RowByRow` needs to know, if tasks share the loop numbered `divided`."""
-    pairs = []
+    passes = []
     for number, array in enumerate(arrays):
         inner = [(size - 1) * own[number] for size, own in loops]
         step = loops[divided][1][number]
         del inner[divided]
         apart = min(inner, default=0) >= 0 and sum(inner) < step
-        pairs.append((array, step * array.itemsize * apart))
-    return pairs
+        passes.append(Pass(array, step * array.itemsize * apart, sum(inner) * array.itemsize))
+    return passes

@@ -22,13 +22,14 @@ def object_code(module: ir.Module) -> bytes:
     options.loop_vectorization = options.slp_vectorization = False
     passes = binding.create_pass_builder(machine, options)
     passes.getModulePassManager().run(parsed, passes)
-    with _scheduler_as_tuned():
+    with _in_the_order_written():
         return bytes(machine.emit_object(parsed))
 
 
 @contextmanager
-def _scheduler_as_tuned() -> Iterator[None]:
-    binding.set_option("", f"-enable-misched={CPU.schedules}")
+def _in_the_order_written() -> Iterator[None]:
+    """LLVM's scheduler would start all of a tile's loads first, and run out of registers."""
+    binding.set_option("", "-enable-misched=False")
     try:
         yield
     finally:

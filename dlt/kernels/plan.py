@@ -169,15 +169,19 @@ def _overwritten(array: np.ndarray) -> np.ndarray:
     return array
 
 
-class RowByRow(NamedTuple):
-    """A call whose first argument is a task's share of `count` rows, and which may be cut anew.
+class Pass(NamedTuple):
+    """How a call goes through an `array`. Without a `step`, its rows do not keep to themselves."""
 
-    `arrays` has what it writes and then all that it reads. With each goes the bytes from row to
-    row, or zero unless every row keeps within its own.
-    """
+    array: np.ndarray
+    step: int = 0  # bytes from row to row
+    reach: int | None = None  # and from the first number of a row to its last
+
+
+class RowByRow(NamedTuple):
+    """A call whose first argument is a task's share of `count` rows, and which may be cut anew."""
 
     count: int  # type: ignore[assignment]
-    arrays: list[tuple[np.ndarray, int]]
+    passes: list[Pass]  # what it writes, and then all that it reads
     unit: int  # of which a share had best be a multiple
 
 

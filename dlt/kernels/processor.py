@@ -15,9 +15,8 @@ class Tuning(NamedTuple):
     vector_bytes: int
     registers: int  # for vectors
     has_masks: bool  # it stores some lanes, or moves them together, in one quick instruction
-    schedules: bool  # LLVM may start all of a tile's loads first, which takes registers
-    depth_block: int  # terms of each sum taken in one pass, so that a panel of B stays in cache
-    packs: bool  # that panel has to be in the first level; others can feed on their second
+    depth_block: int  # terms of each sum taken in one pass, unless B is packed
+    packs: bool  # a panel of B has to be in the first-level cache; others can feed on their second
     dotted_rows: int  # of a tile of dot products
     row_vectors: tuple[int, ...]  # that a product which goes row by row may take at once
     tiles_skip: bool  # wide tiles skip zeros too: with long vectors, a row has few terms to a panel
@@ -28,7 +27,6 @@ AVX512 = Tuning(
     vector_bytes=64,
     registers=32,
     has_masks=True,
-    schedules=True,
     depth_block=1024,
     packs=False,
     dotted_rows=5,
@@ -41,7 +39,6 @@ AVX2 = Tuning(
     vector_bytes=32,
     registers=16,
     has_masks=False,
-    schedules=False,
     depth_block=256,
     packs=True,
     dotted_rows=3,

@@ -11,7 +11,7 @@ from dlt.engine.device import Tensor
 from dlt.kernels.formula import apply_steps, copy, stretched, with_contiguous_rows
 from dlt.kernels.formula_kernel import Step
 from dlt.kernels.plan import WORTH_SHARING, CallPlan, Unsupported, buffer_of, emits, is_contiguous
-from dlt.kernels.product_plan import is_dotted, multiply
+from dlt.kernels.product_plan import HUGE_B, is_dotted, multiply
 from dlt.kernels.simd import vector_length
 
 import theano
@@ -126,30 +126,51 @@ def _emit(
         raise Unsupported
     z = [stretched(node.inputs[3], addend[0], shape)] if addend else []
     out = plan.in_place(shape, z, [a, b])
+    if out is None and not z and _is_better_turned(a, b):
+        return [_product(plan, alpha, b.T, a.T, plan.empty(shape[::-1], a.dtype)).T]
     out = plan.empty(shape, a.dtype) if out is None else out
+    return [_product(plan, alpha, a, b, out, *z, *addend[1:], keeps_z=node.op.keeps_z)]
 
+
+def _is_better_turned(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether to leave the result by columns, as B is: so `tensordot` keeps channels last."""
+    by_columns = a.ndim == b.ndim == 2 and not is_contiguous(b, 1)
+    return by_columns and b.shape[1] >= 64 * len(a) and len(b) < 256 and len(a) <= 2 * len(b)
+
+
+def _product(
+    plan: CallPlan,
+    alpha: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
+    out: np.ndarray,
+    *addend: Any,
+    keeps_z: bool = True,
+) -> np.ndarray:
+    """Fill `out` as `Product` would, and return it."""
     if b.ndim == 1:
         a, b = b, a.T if a.ndim == 2 else a[:, None]  # a vector of results is always a row
-    a, c, *z = np.atleast_2d(a, out, *z)
+    a, c, *z = np.atleast_2d(a, out, *addend[:1])
     a, b = (x if is_contiguous(x, 0) or is_contiguous(x, 1) else copy(plan, x) for x in (a, b))
     if plan.alone or not _is_halved(a, b):
         rows = [with_contiguous_rows(plan, x) for x in z]
-        multiply(plan, alpha, a, b, c, *rows, *addend[1:], keeps_z=node.op.keeps_z)
-        return [out]
+        multiply(plan, alpha, a, b, c, *rows, *addend[1:], keeps_z=keeps_z)
+        return out
 
-    if -b.shape[1] % vector_length(a.dtype) > b.shape[1] / 3 and not is_contiguous(a, 1):
-        # A narrow result would leave lanes idle, and adding the halves turns it back for free.
+    narrow = -b.shape[1] % vector_length(a.dtype) > b.shape[1] / 3
+    if not is_contiguous(a, 1) and (narrow or a.size > max(b.size, HUGE_B)):
+        # Lanes would be idle, or A would not be asked for ahead. Adding the halves turns C back.
         a, b, c, z = b.T, a.T, c.T, [x.T for x in z]
     halves = plan.empty((2 * len(c), c.shape[1]), c.dtype)
     multiply(plan, alpha, a, b, halves)
     inputs, operations = [*np.split(halves, 2), *z], [("Add", (0, 1))]
-    if addend and (buffer_of(addend[1]) or addend[1] or not node.op.keeps_z):  # Z may be scaled
+    if addend and (buffer_of(addend[1]) or addend[1] or not keeps_z):  # Z may be scaled
         inputs.append(np.broadcast_to(addend[1], c.shape))
-        operations += [("Mul", (2, 3)), ("Add", (4, 5)), *[("Add", (2, 6))] * node.op.keeps_z]
+        operations += [("Mul", (2, 3)), ("Add", (4, 5)), *[("Add", (2, 6))] * keeps_z]
     elif addend:
         operations.append(("Add", (2, 3)))
     apply_steps(plan, tuple(Step(name, c.dtype.name, xs) for name, xs in operations), c, inputs)
-    return [out]
+    return out
 
 
 def _is_halved(a: np.ndarray, b: np.ndarray) -> bool:

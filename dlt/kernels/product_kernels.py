@@ -6,10 +6,9 @@ read B where it lies, unless many tiles share it.
 
 import functools
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from dlt.kernels.processor import CPU
 from dlt.kernels.shuffles import sum_each, true_lanes
 from dlt.kernels.simd import (
     FirstLanes,
@@ -29,11 +28,9 @@ from dlt.kernels.simd import (
 )
 from dlt.kernels.tiles import Matrix, Operands, Size, Target, Tile, has_only_finite, store_tile
 
-DEPTH_BLOCK = CPU.depth_block
 WORTH_PACKING = 6  # tiles that share a panel of B, or panels that share a tile's part of A
 LONG_SUM = 4096  # terms after which float32 sums move on to float64, so that they do not drift
 TILES_PER_BLOCK = 32  # tiles that share each panel of B while it is there
-LIST_LENGTH = DEPTH_BLOCK + 32  # a count, the indices, and room to store a whole vector
 ROWS_AHEAD = 8
 SHORT_SUM = 64  # terms
 SMALL_B = 12_000  # numbers; most of these stay in the first-level cache
@@ -80,7 +77,7 @@ def _multiply_tile(
     a: Matrix,
     b: Matrix,
     to: Target,
-    ahead: bool = True,
+    ahead: Callable[[Lanes, Pointer], None] = lambda term, b_row: None,
 ) -> None:
     """A tile's rows of C, from the `terms` that are listed, or from that many."""
     listed = isinstance(terms, Pointer)
@@ -93,8 +90,7 @@ def _multiply_tile(
             k = terms[1 + term].astype("int64") if listed else term
             b_row = b.below(k, j).start
             b_k = [(b_row + v * lanes).load(lanes, mask) for v, mask in enumerate(masks)]
-            if ahead and tile.packs:  # for when too few rows share B to repay packing it
-                (b_row + ROWS_AHEAD * b.row).prefetch()
+            ahead(term, b_row)
             for row_sums, row in zip(sums, pointers, strict=True):
                 a_k = row[k * a.column]
                 for factor, total in zip(b_k, row_sums, strict=True):
@@ -107,7 +103,8 @@ def _packed_panel(tile: Tile, b: Matrix, terms: Lanes, columns: Lanes, pays: Lan
     """Where it `pays`, a copy of a tile's columns of B, whose rows follow each other."""
     if not tile.packs:
         return b
-    lanes, panel = vector_length(b.start.dtype), on_stack(DEPTH_BLOCK * tile.width, b.start.dtype)
+    lanes = vector_length(b.start.dtype)
+    panel = on_stack(tile.depth_block * tile.width, b.start.dtype)
     pays &= columns <= tile.width
     with when(pays):
         for _, masks in _strips(tile, columns, lanes):
@@ -115,7 +112,8 @@ def _packed_panel(tile: Tile, b: Matrix, terms: Lanes, columns: Lanes, pays: Lan
                 row, copy = b.below(k).start, panel + k * tile.width
                 for v, mask in enumerate(masks):
                     (copy + v * lanes).store((row + v * lanes).load(lanes, mask))
-                (row + (2 * tile.width - 1)).prefetch()  # for the next panel
+                if not tile.streams:
+                    (row + (2 * tile.width - 1)).prefetch()  # for the next panel
     return Matrix(where(pays, panel, b.start), where(pays, word(tile.width), b.row))
 
 
@@ -125,7 +123,7 @@ def _packed_rows(
     """The same for the rows of a block's tile of that `number`, if A is contiguous across them."""
     if not (tile.packs and tile.across_rows) or tile.only_edge:
         return a
-    length = DEPTH_BLOCK * tile.height + 16  # with room to store a whole vector
+    length = tile.depth_block * tile.height + 16  # with room to store a whole vector
     own = on_stack(TILES_PER_BLOCK * length, a.start.dtype) + number * length
     mask = FirstLanes(size.m, 1 << (tile.height - 1).bit_length())
     with when(pays & fresh), loop(0, size.depth, rolled=True) as k:
@@ -133,12 +131,29 @@ def _packed_rows(
     return Matrix(where(pays, own, a.start), 1, where(pays, word(tile.height), a.column))
 
 
+def _asking(
+    tile: Tile, b: Matrix, following: Matrix, number: Lanes, tiles: Lanes
+) -> Callable[[Lanes, Pointer], None]:
+    """What the tile of that `number` prefetches at each term. Tiles share the `following` panel."""
+    halvings = sum((tiles >= 2**power).astype("int64") for power in range(1, 6))
+    own = following.below(number * (word(tile.depth_block) >> halvings) % tile.depth_block)
+
+    def ask(term: Lanes, b_row: Pointer) -> None:
+        if tile.streams:
+            for at in range(0, tile.width, 64 // b_row.dtype.itemsize):
+                own.below(term >> halvings, at).start.prefetch(level=2)
+        elif tile.packs:  # for when too few rows share B to repay packing it
+            (b_row + ROWS_AHEAD * b.row).prefetch()
+
+    return ask
+
+
 def dense_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> None:
     """The product, for small operands with no zeros to speak of."""
     with loop(0, size.n, tile.width) as j, loop(0, size.m, tile.height) as i:
         rows, columns = least(size.m - i, tile.height), least(size.n - j, tile.width)
         a_i, b_j = a.below(i), b.below(0, j)
-        _multiply_tile(tile, size.depth, rows, columns, a_i, b_j, to.below(i, j), ahead=False)
+        _multiply_tile(tile, size.depth, rows, columns, a_i, b_j, to.below(i, j))
 
 
 def _from_the_end(place: Lanes, length: Lanes, step: int) -> Lanes:
@@ -151,12 +166,13 @@ class _Lists:
 
     def __init__(self, tile: Tile, size: Size, b: Matrix) -> None:
         self._tile, self._size, self._b = tile, size, b
-        self._lists = on_stack(LIST_LENGTH * (TILES_PER_BLOCK + 1), "int32")
-        self._full = self._lists + LIST_LENGTH * TILES_PER_BLOCK
+        self._length = tile.depth_block + 32  # with a count, and room to store a whole vector
+        self._lists = on_stack(self._length * (TILES_PER_BLOCK + 1), "int32")
+        self._full = self._lists + self._length * TILES_PER_BLOCK
         self._streak, self._checked = Register(0), Register(0)
 
     def draw_up(self, number: Lanes, a: Matrix, rows: Lanes) -> None:
-        (m, n, terms), streak, own = self._size, self._streak, self._lists + number * LIST_LENGTH
+        (m, n, terms), streak, own = self._size, self._streak, self._lists + number * self._length
         own[0] = terms
         streak.set(streak.get() - 1)
         with when(streak.get() < 0):
@@ -173,7 +189,7 @@ class _Lists:
                 copy_run(self._full, own, terms + 1)
 
     def of(self, number: Lanes) -> Pointer:
-        own = self._lists + number * LIST_LENGTH
+        own = self._lists + number * self._length
         return where(own[0].astype("int64").equals(self._size.depth), self._full, own)
 
 
@@ -181,31 +197,34 @@ def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> N
     """The product, for B with contiguous rows."""
     m, n, depth = map(word, size)
     # A small B stays in cache anyway, and then C is best written a row at a time.
-    small = least(depth, DEPTH_BLOCK) * n <= SMALL_B
+    small = least(depth, tile.depth_block) * n <= SMALL_B
     if tile.packs:  # so it is for short sums, which are bound by the pass over C
         small |= (depth <= SHORT_SUM) & (depth * n <= 4 * SMALL_B)
     blocks = (m - 1) // (tile.height * TILES_PER_BLOCK) + 1
     block = where(small, word(1), (m - 1) // (tile.height * blocks) + 1) * tile.height
     panel = where(small, n, tile.width)
-    with loop(0, depth, DEPTH_BLOCK) as k:
-        terms, to = least(depth - k, DEPTH_BLOCK), to.continued(k.equals(0))
+    with loop(0, depth, tile.depth_block) as k:
+        terms, to = least(depth - k, tile.depth_block), to.continued(k.equals(0))
         lists = _Lists(tile, Size(m, n, terms), b.below(k)) if tile.skips else None
         with loop(0, m, block) as top, loop(0, n, panel) as j:
             tiles, columns = (least(m - top, block) - 1) // tile.height + 1, least(panel, n - j)
             b_j = _packed_panel(tile, b.below(k, j), terms, columns, tiles >= WORTH_PACKING)
+            last = j + panel >= n
+            following = b.below(where(last, k + terms, k), where(last, word(0), j + panel))
             with loop(0, tiles) as number:
                 i = top + number * tile.height
                 i = _from_the_end(i, m, tile.height) if tile.across_rows else i
                 rows, wide = least(m - i, tile.height), ~small & (n >= WORTH_PACKING * tile.width)
                 a_i = _packed_rows(tile, a.below(i, k), Size(rows, n, terms), number, j < 1, wide)
+                ahead = _asking(tile, b_j, following, number, tiles)
                 if lists:
                     with when(j.equals(0)):
                         lists.draw_up(number, a_i, rows)
                     listed = lists.of(number)
                     with when((listed[0] > 0) | ~to.ignores_zeros()):
-                        _multiply_tile(tile, listed, rows, columns, a_i, b_j, to.below(i, j))
+                        _multiply_tile(tile, listed, rows, columns, a_i, b_j, to.below(i, j), ahead)
                 else:
-                    _multiply_tile(tile, terms, rows, columns, a_i, b_j, to.below(i, j))
+                    _multiply_tile(tile, terms, rows, columns, a_i, b_j, to.below(i, j), ahead)
 
 
 def _dot_products(tile: Tile, size: Size, a: Matrix, b: Matrix) -> list[Lanes]:

@@ -8,7 +8,16 @@ import numpy as np
 from dlt.kernels.cores import thread_count
 from dlt.kernels.formula import copy, with_contiguous_rows
 from dlt.kernels.native import Kernel
-from dlt.kernels.plan import CallPlan, RowByRow, cut, finite_flag, identity, is_contiguous, strides
+from dlt.kernels.plan import (
+    CallPlan,
+    Pass,
+    RowByRow,
+    cut,
+    finite_flag,
+    identity,
+    is_contiguous,
+    strides,
+)
 from dlt.kernels.processor import CPU
 from dlt.kernels.product_kernels import LONG_SUM, SHORT_SUM, product_kernel
 from dlt.kernels.simd import vector_length
@@ -29,7 +38,8 @@ from dlt.kernels.tiles import (
 FEWEST_PACKED = 240  # rows or columns that repay a task for packing all of the other operand
 LARGE_B = 2**17  # numbers; no thread can keep more in its own cache
 SHARE_UNIT = 12  # fits the tiles of all the products that a weight matrix takes part in
-FEW_TERMS = 8
+FEW_TERMS, FEW_ROWS = 8, 24
+HUGE_B, LONG_ROW = 2**20, 256  # numbers; the processor does not see such rows coming
 WORTH_CHOOSING = 5000  # cycles
 
 
@@ -40,10 +50,7 @@ def tile_for(
     lanes = vector_length(dtype)
     most = min(widest // lanes, CPU.registers // (2 if m == 1 else 8))
     vectors = min(most, 1 << (math.ceil(n / lanes) - 1).bit_length())
-    # Going across rows, LLVM's scheduler loads a column of A at once, and needs registers for it.
-    tallest = min(
-        tallest, (5 if across_rows and CPU.schedules else 6) * CPU.registers // 8 // vectors
-    )
+    tallest = min(tallest, 6 * CPU.registers // 8 // vectors)
     # A little shorter, if that wastes fewer rows.
     heights = [tallest, tallest - 1, *[4] * (m <= 16 and tallest == 6)]
     height = 1 if m == 1 else min(heights, key=lambda h: math.ceil(m / h) * (h + 0.5))
@@ -93,8 +100,9 @@ def matrix(array: np.ndarray) -> Matrix:
 def _cut_result(tile: Tile, size: Size, tasks: int) -> tuple[tuple[int, int], tuple[int, int]]:
     """The cuts of its rows and of its columns. Only the last task may end on the tile's edge."""
     m, n, depth = size
-    few_rows = m < min(n, FEWEST_PACKED if tile.packs and depth * n > LARGE_B else 64)
-    if tile.packs:
+    costly_b = tile.packs or depth * n > HUGE_B  # for each task to read
+    few_rows = m < min(n, FEWEST_PACKED if costly_b and depth * n > LARGE_B else 64)
+    if costly_b:
         turns = (n if few_rows else m) // (FEWEST_PACKED * thread_count())
         tasks = min(tasks, thread_count() * max(1, turns))
     unit = SHARE_UNIT if tile.dotted else max(tile.width, 128 if m < 64 else 1)
@@ -113,12 +121,13 @@ def _tiled(
     if not halved and is_dotted(a, b):
         height = 1 if m == 1 else 2 if m <= 4 and CPU.packs else CPU.dotted_rows
         return Tile(height, 8 if m == 1 else 4, dotted=True), with_contiguous_rows(plan, a), b
-    if _crowds_the_cache(a, b) or not is_contiguous(b, -1):
+    streams = m > FEW_ROWS and b.shape[-2] * n > HUGE_B and n >= LONG_ROW
+    if (_crowds_the_cache(a, b) and not streams) or not is_contiguous(b, -1):
         b = _shared_copy(plan, b)
     tile = tile_for(m, n, a.dtype, across_rows=not is_contiguous(a, -1))
     # Going row by row would not repay a single row, a narrow result or a few terms.
     slight = m == 1 or n <= NARROW * vector_length(a.dtype) or a.shape[-1] < FEW_TERMS
-    return tile._replace(skips=CPU.tiles_skip or slight), a, b
+    return tile._replace(skips=CPU.tiles_skip or slight, streams=streams), a, b
 
 
 def multiply(
@@ -145,8 +154,8 @@ def multiply(
     # Short sums are bound by the pass over C, which may as well be part of a chain.
     by_row, in_rows = None, c.ndim == 2 and parts == across == 1 and down > 1
     if depth <= SHORT_SUM and in_rows and not tile.dotted:
-        passes = [(x, max(x.strides[0], 0)) for x in (c, z)]
-        by_row = RowByRow(m, [*passes, *((x, 0) for x in (a, b, alpha, decay))], tile.height)
+        passes = [Pass(x, max(x.strides[0], 0)) for x in (c, z)]
+        by_row = RowByRow(m, [*passes, *map(Pass, (a, b, alpha, decay))], tile.height)
     has_z = (KEPT_Z if keeps_z else SCALED_Z) if addend else NO_Z
     operands = Operands(
         Cuts(Size(rows, columns, terms), m if by_row else down, across, parts),

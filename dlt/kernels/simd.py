@@ -266,8 +266,10 @@ class Pointer:
         lanes = [least(lane, last) for lane in range(width)]
         return join([(self + lane * stride).load() for lane in lanes])
 
-    def prefetch(self) -> None:
-        call("llvm.prefetch.p0", ir.VoidType(), self.value, _int32(0), _int32(3), _int32(1))
+    def prefetch(self, level: int = 1) -> None:
+        """Ask for its line in that `level` of the cache."""
+        options = map(_int32, (0, 4 - level, 1))
+        call("llvm.prefetch.p0", ir.VoidType(), self.value, *options)
 
     def store(self, numbers: Lanes, mask: FirstLanes | None = None) -> None:
         numbers = numbers.astype(self.dtype).astype(self._stored)

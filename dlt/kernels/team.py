@@ -71,9 +71,9 @@ class Order(NamedTuple):
     board: Any  # an address
 
 
-def jump(calls: Lanes) -> Lanes:
+def jump(calls: Lanes | int) -> Lanes:
     """What a call returns to move on by that many `calls`, or back."""
-    return calls - JUMPS
+    return word(calls) - JUMPS
 
 
 def _read(at: Pointer) -> Lanes:

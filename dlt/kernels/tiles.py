@@ -23,6 +23,7 @@ from dlt.kernels.simd import (
     word,
 )
 
+PACKED_DEPTH = 256
 SMALL_OPERAND = 2**15  # numbers
 # What is added to alpha · AB: nothing, Z + decay · Z, or decay · Z.
 NO_Z, KEPT_Z, SCALED_Z = range(3)
@@ -38,7 +39,7 @@ class Tile(NamedTuple):
     edge: int = 0  # vectors for the columns that are left after the whole tiles
     only_edge: bool = False  # there are no whole tiles, and so no code for them
     skips: bool = False  # the columns of A in which all of a tile's rows are zero
-    streams: bool = False  # A is read once, and each tile asks for the next one's rows
+    streams: bool = False  # B, or if `dotted` A, is too large for the cache, and asked for ahead
 
     @property
     def lanes(self) -> int:
@@ -48,7 +49,12 @@ class Tile(NamedTuple):
     @property
     def packs(self) -> bool:
         """Whether operands that many tiles share are copied next to each other first."""
-        return CPU.packs and not self.dotted and self.height > 1
+        return (CPU.packs or self.streams) and not self.dotted and self.height > 1
+
+    @property
+    def depth_block(self) -> int:
+        """The terms of each sum that are taken in one pass, so that a panel of B stays in cache."""
+        return PACKED_DEPTH if self.packs else CPU.depth_block
 
 
 class Size(NamedTuple):

@@ -71,6 +71,13 @@ def test_fused_formulas_broadcast_and_mix_types(agrees, rng):
     agrees([x, y, row, counts], outputs, cases)
 
 
+def test_a_tiny_divisor_does_not_overflow(on_kernels):
+    x, divisors = T.fmatrix(), T.fvector()
+    divide = on_kernels([x, divisors], [x / divisors[:, None]])
+    tiny = np.full((20, 100), 2.0**-140, "float32")
+    np.testing.assert_equal(divide(3 * tiny, tiny[:, 0])[0], 3)
+
+
 def test_reductions_over_each_axis(agrees, rng):
     x = T.fmatrix()
     outputs = [T.sum(x**2), x.sum(0), T.mean(x, 1), x.max(1), x.min(0), T.argmax(x, 1)]

@@ -62,6 +62,22 @@ def test_rows_are_picked_like_numpys_and_bounds_are_checked(on_kernels, variable
     np.testing.assert_equal(take(np.array([8, -9, 3]))[0], data.get_value()[[8, -9, 3]])
 
 
+def test_rows_that_are_read_where_they_lie_are_never_written(on_kernels, variable):
+    data, total, rows, start = variable(40, 300), variable(3, 300), T.lvector(), T.lscalar()
+    taken, window = data[rows], data[start : start + 3]
+    outputs = [taken, window, T.inc_subtensor(taken[0], 1), T.inc_subtensor(window[0], 1)]
+    step = on_kernels([rows, start], outputs, [(total, taken * 2 + window)])
+    x = data.get_value()
+    for picked in ([4, 5, 6], [4, 6, 5], [37, 38, 39], [-1, 0, 1], [7, 7, 7], [0, 1, 2]):
+        got = step(np.array(picked), np.array(first := picked[1] % 30))
+        both = [x[picked], x[first : first + 3]]
+        np.testing.assert_equal(got, [*both, *(y + np.eye(3, 1, dtype="f") for y in both)])
+        np.testing.assert_equal(total.get_value(), both[0] * 2 + both[1])
+        for result in got:
+            result[...] = 0
+    np.testing.assert_equal(data.get_value(), x)
+
+
 def test_mismatched_shapes_get_theanos_own_error():
     x, y = T.fvector(), T.fvector()
     with pytest.raises(ValueError, match="dimension mis-match|could not be broadcast"):

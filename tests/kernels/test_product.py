@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -55,6 +57,25 @@ def test_zeros_in_either_operand_are_skipped_exactly(on_kernels, rng, dtype):
         x, y = (np.asfortranarray(v) if rng.random() < 0.5 else v for v in (x, y))
         with np.errstate(all="ignore"):
             np.testing.assert_equal(function(x, y, c)[0], 1.5 * c - 2 * np.einsum("ik,kj", x, y))
+
+
+@pytest.mark.parametrize(
+    "m, k, n",
+    [
+        (43, 1100, 1030),  # B is too large for the cache
+        (300, 4000, 35),  # and so is A
+        (9, 20, 700),  # the result is best left by columns
+        (50, 200, 3),  # it has too few columns to fill a vector
+        (50, 333, 9),
+    ],
+)
+def test_extreme_shapes_in_every_layout(on_kernels, rng, m, k, n):
+    a, b, z = T.fmatrices(3)
+    function = on_kernels([a, b, z], [T.dot(a, b), z - T.dot(2 * a, b)])
+    x, y, c = (rng.integers(-3, 4, shape).astype("float32") for shape in [(m, k), (k, n), (m, n)])
+    for left, right in itertools.product("CF", repeat=2):
+        got = function(x.copy(left), y.copy(right), c)
+        np.testing.assert_equal(got, [x @ y, c - 2 * x @ y])
 
 
 def test_vectors(agrees, rng):
