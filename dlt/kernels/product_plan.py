@@ -100,8 +100,8 @@ def matrix(array: np.ndarray) -> Matrix:
 def _cut_result(tile: Tile, size: Size, tasks: int) -> tuple[tuple[int, int], tuple[int, int]]:
     """The cuts of its rows and of its columns. Only the last task may end on the tile's edge."""
     m, n, depth = size
-    costly_b = tile.packs or depth * n > HUGE_B  # for each task to read
-    few_rows = m < min(n, FEWEST_PACKED if costly_b and depth * n > LARGE_B else 64)
+    costly_b = tile.packs or depth * n > LARGE_B  # for each task to read
+    few_rows = m < min(n, FEWEST_PACKED if depth * n > LARGE_B else 64)
     if costly_b:
         turns = (n if few_rows else m) // (FEWEST_PACKED * thread_count())
         tasks = min(tasks, thread_count() * max(1, turns))
