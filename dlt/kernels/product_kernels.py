@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.shuffles import sum_each, true_lanes
 from dlt.kernels.simd import (
     FirstLanes,
@@ -77,20 +78,27 @@ def _multiply_tile(
     a: Matrix,
     b: Matrix,
     to: Target,
-    ahead: Callable[[Lanes, Pointer], None] = lambda term, b_row: None,
+    ahead: Callable[[Lanes, Pointer], None] | None = None,
 ) -> None:
-    """A tile's rows of C, from the `terms` that are listed, or from that many."""
+    """A tile's rows of C, from the `terms` that are listed, or from that many.
+
+    Operands that may not be in the cache come with a function that asks `ahead` for B.
+    """
     listed = isinstance(terms, Pointer)
     pointers = a.rows(rows, tile.height)
     # In vectors of the processor's own length, the loads stay in order and nothing is spilled.
     lanes = vector_length(a.start.dtype)
     for j, masks in _strips(tile, columns, lanes):
+        for row in to.c.below(0, j).rows(rows, tile.height) if ahead else ():
+            for at in range(0, len(masks) * lanes, LINE_BYTES // row.dtype.itemsize):
+                (row + at).prefetch(to_write=True)  # another core may hold it
         sums = [[Register(constant(0, a.start.dtype, lanes)) for _ in masks] for _ in pointers]
         with loop(0, terms[0].astype("int64") if listed else terms, rolled=True) as term:
             k = terms[1 + term].astype("int64") if listed else term
             b_row = b.below(k, j).start
             b_k = [(b_row + v * lanes).load(lanes, mask) for v, mask in enumerate(masks)]
-            ahead(term, b_row)
+            if ahead:
+                ahead(term, b_row)
             for row_sums, row in zip(sums, pointers, strict=True):
                 a_k = row[k * a.column]
                 for factor, total in zip(b_k, row_sums, strict=True):
@@ -140,7 +148,7 @@ def _asking(
 
     def ask(term: Lanes, b_row: Pointer) -> None:
         if tile.streams:
-            for at in range(0, tile.width, 64 // b_row.dtype.itemsize):
+            for at in range(0, tile.width, LINE_BYTES // b_row.dtype.itemsize):
                 own.below(term >> halvings, at).start.prefetch(level=2)
         elif tile.packs:  # for when too few rows share B to repay packing it
             (b_row + ROWS_AHEAD * b.row).prefetch()

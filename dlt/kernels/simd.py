@@ -266,9 +266,9 @@ class Pointer:
         lanes = [least(lane, last) for lane in range(width)]
         return join([(self + lane * stride).load() for lane in lanes])
 
-    def prefetch(self, level: int = 1) -> None:
+    def prefetch(self, level: int = 1, to_write: bool = False) -> None:
         """Ask for its line in that `level` of the cache."""
-        options = map(_int32, (0, 4 - level, 1))
+        options = map(_int32, (int(to_write), 4 - level, 1))
         call("llvm.prefetch.p0", ir.VoidType(), self.value, *options)
 
     def store(self, numbers: Lanes, mask: FirstLanes | None = None) -> None:
