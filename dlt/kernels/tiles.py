@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.processor import CPU
 from dlt.kernels.simd import (
     Lanes,
@@ -118,6 +119,13 @@ def plainly(c: Matrix, accumulate: Lanes | int = 0) -> Target:
     return Target(c, constant(1, c.start.dtype), word(accumulate), c, constant(0, c.start.dtype))
 
 
+def claim(c: Matrix, rows: Lanes, height: int, width: int) -> None:
+    """Fetch a tile of C while its sums are worked out. It is often in another core's cache."""
+    for row in c.rows(rows, height):
+        for at in range(0, width, LINE_BYTES // row.dtype.itemsize):
+            (row + at).prefetch(to_write=True)
+
+
 def store_tile(totals: list[list[Lanes]], rows: Lanes, masks: list[Any], to: Target) -> None:
     """`totals` has the vectors of each row, and `masks` has a mask or None for each of these."""
     lanes = totals[0][0].width
@@ -162,7 +170,7 @@ def has_only_finite(b: Matrix, rows: Lanes, columns: Lanes) -> Lanes:
 
 def _prefetch(matrix: Matrix, rows: Lanes, columns: Lanes) -> None:
     """Ask for all of a small operand at once: it is often in another core's cache."""
-    small, line = rows * columns <= SMALL_OPERAND, 64 // matrix.start.dtype.itemsize
+    small, line = rows * columns <= SMALL_OPERAND, LINE_BYTES // matrix.start.dtype.itemsize
     with when(small), loop(0, rows) as row, loop(0, columns, line) as column:
         matrix.below(row, column).start.prefetch()
 
