@@ -281,16 +281,6 @@ def sum_rows(plan: CallPlan, array: np.ndarray) -> np.ndarray:
     return out
 
 
-def all_finite(plan: CallPlan, array: np.ndarray) -> np.ndarray:
-    """One boolean, which is true only if every number is finite."""
-    dtype, zeros = array.dtype.name, plan.empty(array.shape[:1], array.dtype)
-    steps, axes = (Step("Sub", dtype, (0, 0)),), tuple(range(array.ndim))
-    apply_steps(plan, steps, zeros, [array], Reduction("Add", dtype), axes[1:])
-    out = plan.empty((), bool)
-    apply_steps(plan, (Step("EQ", "bool", (0, 0)),), out, [zeros], Reduction("AND", "bool"), (0,))
-    return out
-
-
 def with_contiguous_rows(plan: CallPlan, array: np.ndarray) -> np.ndarray:
     return array if is_contiguous(array, -1) else copy(plan, array)
 

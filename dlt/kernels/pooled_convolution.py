@@ -15,10 +15,11 @@ from dlt.kernels import pooled_convolution_kernel as kernels
 from dlt.kernels import winograd
 from dlt.kernels.convolution import channels_first, channels_last
 from dlt.kernels.convolution_kernel import gathered_tile
-from dlt.kernels.formula import all_finite, copy, fill, operands_of, packed, stretched, sum_rows
+from dlt.kernels.formula import copy, fill, operands_of, packed, stretched, sum_rows
 from dlt.kernels.plan import WORTH_SHARING, CallPlan, Unsupported, cut, emits
-from dlt.kernels.product_plan import matrix, tile_for
-from dlt.kernels.tiles import Tile
+from dlt.kernels.product_plan import matrix
+from dlt.kernels.tiles import Matrix, Tile
+from dlt.kernels.winners_kernel import LISTED_POSITIONS, Form, Lists, winners_kernel
 
 import theano
 import theano.tensor as T
@@ -29,7 +30,6 @@ from theano.tensor.nnet.abstract_conv import (
 )
 from theano.tensor.signal.pool import MaxPoolGrad, Pool
 
-STRIP_POSITIONS = 96  # patches handled at a time, so that they stay in cache
 MOST_PARTS = 16  # fixed, because the tasks' gradients are summed and rounding follows the cuts
 SHORT_PATCH = 128
 
@@ -136,7 +136,7 @@ class _Layer:
         self.shape, self.patch = (count, *pooled, self.n), self.filters[0].size
         self.corners = _corners(self.images.shape[1:], pooled, op.pool)
         self.area = math.prod(op.pool)
-        self.strip = min(len(self.corners), STRIP_POSITIONS // self.area * self.area)
+        self.strip = min(len(self.corners), kernels.STRIP_POSITIONS // self.area * self.area)
         self.cycles = count * len(self.corners) * self.patch * math.ceil(self.n / 16) / 2
         self.tasks = max(1, min(count, MOST_PARTS, int(self.cycles / WORTH_SHARING)))
 
@@ -149,32 +149,51 @@ class _Layer:
         fill(self.plan, out[:, self.n :], 0)
         return out[:, : self.n]
 
-    def _run(
-        self, step: int, tile: Tile, images: np.ndarray, b: np.ndarray, pooled: kernels.Pooled
-    ) -> None:
-        plan, (_, down, *run), row = self.plan, self.filters.shape, images[0, 0].size
-        form, rows = kernels.Form(step, self.area, down, math.prod(run)), self.tasks * self.strip
-        skips = step in (kernels.IMAGE_GRADIENT, kernels.FILTER_GRADIENT)
-        patches = matrix(plan.empty((rows if skips else 1, self.patch), self.dtype))
-        filters = matrix(b)
-        if step == kernels.IMAGE_GRADIENT:
-            filters = filters._replace(finite=(all_finite(plan, b),))
-        elif step == kernels.FILTER_GRADIENT:
-            patches = patches._replace(finite=(all_finite(plan, images),))
-        maps = self._in_whole_tiles(rows, gathered_tile(1, self.n, self.dtype))
-        taps = np.add.outer(np.arange(down) * row, np.arange(form.run))
-        plan.call(
-            (kernels.pooled_convolution_kernel, form, tile),
+    def _patches(self, images: np.ndarray) -> kernels.Images:
+        (_, down, *run), row = self.filters.shape, images[0, 0].size
+        taps = np.add.outer(np.arange(down) * row, np.arange(math.prod(run)))
+        corners = self.corners, len(self.corners)
+        return kernels.Images(images, len(images), images[0].size, row, *corners, taps, taps.size)
+
+    def _densely(self, forwards: bool, tile: Tile, b: np.ndarray, pooled: kernels.Pooled) -> None:
+        (_, down, across, channels), pool = self.filters.shape, self.op.pool
+        maps = self._in_whole_tiles(self.tasks * self.strip, gathered_tile(1, self.n, self.dtype))
+        self.plan.call(
+            (kernels.pooled_convolution_kernel, forwards, self.area, tile),
             self.tasks,
             self.cycles,
             tasks_in_all=self.tasks,
-            images=kernels.Images(
-                images, len(images), images[0].size, row, self.corners, len(self.corners), taps
-            ),
-            filters=filters,
+            images=self._patches(packed(self.plan, self.images)),
+            filters=matrix(b),
             pooled=pooled,
-            scratch=kernels.Scratch(self.strip, patches, matrix(maps)),
+            strip=self.strip,
+            field=(down + pool[0] - 1, (across + pool[1] - 1) * channels),
+            maps=matrix(maps),
         )
+
+    def _by_winners(
+        self, of_filters: bool, images: np.ndarray, runs: np.ndarray, pooled: kernels.Pooled
+    ) -> None:
+        plan, down = self.plan, self.filters.shape[1]
+        count, room = (self.n, LISTED_POSITIONS)[:: 1 if of_filters else -1]
+        offsets, factors = (
+            plan.empty([self.tasks * count * room], t) for t in ("int64", self.dtype)
+        )
+        plan.call(
+            (winners_kernel, Form(of_filters, self.area, down, self.patch // down)),
+            self.tasks,
+            self.cycles,
+            tasks_in_all=self.tasks,
+            images=self._patches(images),
+            filters=Matrix(runs, runs.strides[0] // runs.itemsize),
+            pooled=pooled,
+            lists=Lists(offsets, factors, plan.empty([self.tasks * count], "int64"), room),
+        )
+
+    def _runs(self, copies: int) -> np.ndarray:
+        """Room for the filters, with a row for each of theirs."""
+        down = self.filters.shape[1]
+        return self.plan.empty((copies * self.n * down, self.patch // down), self.dtype)
 
     def maps(self, biases: np.ndarray) -> list[np.ndarray]:
         """Their pooled values, and the winners."""
@@ -187,40 +206,34 @@ class _Layer:
             winograd.correlate(plan, self.images, (0, 0), filters, maps)
             places, cycles = _corners(maps.shape[1:], pooled, self.op.pool), maps.size / 2
             share, tasks = cut(count, plan.task_count(cycles))
-            whole = kernels.Images(maps, count, maps[0].size, 0, places, len(places), 0)
+            whole = kernels.Images(maps, count, maps[0].size, 0, places, len(places))
             kernel = kernels.pooling_kernel, self.area
             plan.call(kernel, tasks, cycles, share=share, maps=whole, pooled=results)
         else:
             tile = gathered_tile(self.strip, n, self.dtype)
             b = self._in_whole_tiles(self.patch, tile)
             copy(plan, filters, b.reshape(filters.shape))
-            self._run(kernels.POOLED_MAPS, tile, packed(plan, self.images), b, results)
+            self._densely(True, tile, b, results)
         return [out, winners]
 
-    def _sparse_tile(self, across_rows: bool) -> Tile:
-        tile = tile_for(1, self.patch, self.dtype, across_rows, widest=SHORT_PATCH)
-        return tile._replace(skips=True)
-
     def image_gradient(self, pooled: kernels.Pooled) -> np.ndarray:
-        b = self.plan.empty((self.n, self.patch), self.dtype)
-        out = self.plan.empty(self.images.shape, self.dtype)
-        copy(self.plan, self.filters, b.reshape(self.filters.shape))
-        self._run(kernels.IMAGE_GRADIENT, self._sparse_tile(False), out, b, pooled)
+        runs, out = self._runs(1), self.plan.empty(self.images.shape, self.dtype)
+        copy(self.plan, self.filters, runs.reshape(self.filters.shape))
+        self._by_winners(False, out, runs, pooled)
         return channels_first(out)
 
     def filter_gradient(self, pooled: kernels.Pooled) -> np.ndarray:
-        # Long patches are worth skipping the gradient's zeros for, one filter at a time.
-        if by_filter := self.patch > SHORT_PATCH:
-            step, tile = kernels.FILTER_GRADIENT, self._sparse_tile(True)
-            partial = self.plan.empty((self.tasks * self.n, self.patch), self.dtype)
+        # Only long patches repay listing the winners.
+        if by_winners := self.patch > SHORT_PATCH:
+            partial = self._runs(self.tasks)
+            self._by_winners(True, packed(self.plan, self.images), partial, pooled)
         else:
-            step = kernels.SHORT_FILTER_GRADIENT
             tile = gathered_tile(self.patch, self.n, self.dtype)
             partial = self._in_whole_tiles(self.tasks * self.patch, tile)
-        self._run(step, tile, packed(self.plan, self.images), partial, pooled)
+            self._densely(False, tile, partial, pooled)
         total = sum_rows(self.plan, partial.reshape(self.tasks, -1, partial.shape[1]))
-        total = (total if by_filter else total.T).reshape(self.filters.shape)
-        return self._flipped(channels_first(total))
+        total = packed(self.plan, total) if by_winners else total.T
+        return self._flipped(channels_first(total.reshape(self.filters.shape)))
 
 
 @emits(PooledConvolution)

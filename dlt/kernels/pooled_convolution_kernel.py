@@ -1,36 +1,31 @@
 """The kernel for pooled convolutions: patches of an image are rows in a matrix product."""
 
 import functools
-import itertools
 import operator
 from typing import Any, NamedTuple
 
 from dlt.kernels import maths
 from dlt.kernels.convolution_kernel import gathered_sums
-from dlt.kernels.product_kernels import tiled_product
 from dlt.kernels.simd import (
+    FirstLanes,
     Lanes,
     Pointer,
+    Register,
+    clear,
     constant,
     each_vector,
     least,
     loop,
+    on_stack,
     share_of,
     vector_length,
+    when,
     where,
+    word,
 )
-from dlt.kernels.tiles import Matrix, Size, Target, Tile, plainly, store_tile
+from dlt.kernels.tiles import Matrix, Size, Target, Tile, has_only_finite, plainly, store_tile
 
-POOLED_MAPS, IMAGE_GRADIENT, FILTER_GRADIENT, SHORT_FILTER_GRADIENT = range(4)
-
-
-class Form(NamedTuple):
-    """Channels come last, so a patch is `runs` stretches of `run` numbers, one per filter row."""
-
-    step: int
-    area: int  # positions in a pooling window
-    runs: int
-    run: int
+STRIP_POSITIONS = 96  # patches handled at a time, so that they stay in cache
 
 
 class Images(NamedTuple):
@@ -40,7 +35,8 @@ class Images(NamedTuple):
     row: Any
     corners: Any  # where each patch starts in an image
     positions: Any  # how many of these there are
-    taps: Any  # where each number of a patch lies, from its corner
+    taps: Any = 0  # where each number of a patch lies, from its corner
+    patch: Any = 0  # how many of these there are
 
 
 class Pooled(NamedTuple):
@@ -50,14 +46,6 @@ class Pooled(NamedTuple):
     winners: Any
     filters: Any
     biases: Any
-
-
-class Scratch(NamedTuple):
-    """Each task has a `strip` of rows in these matrices."""
-
-    strip: Any
-    patches: Matrix
-    maps: Matrix
 
 
 def _pool(forwards: bool, rivals: list[Pointer], pooled: Pooled, window: Lanes) -> None:
@@ -78,16 +66,6 @@ def _pool(forwards: bool, rivals: list[Pointer], pooled: Pooled, window: Lanes) 
             bits = (pooled.winners + place).load(width, mask)
             for i, rival in enumerate(rivals):
                 (rival + at).store(where((bits & 1 << i).differs(0), gradient, 0))
-
-
-def _move_patch(form: Form, patch: Pointer, corner: Pointer, image_row: Lanes) -> None:
-    for row, at in itertools.product(range(form.runs), range(0, form.run, 64)):
-        flat, inside = patch + (row * form.run + at), corner + (image_row * row + at)
-        width = min(64, form.run - at)
-        if form.step == IMAGE_GRADIENT:
-            inside.store(inside.load(width) + flat.load(width))
-        else:
-            flat.store(inside.load(width))
 
 
 def _gathered(
@@ -112,51 +90,66 @@ def pooling_kernel(area: int, task: Lanes, share: Lanes, maps: Images, pooled: P
         _pool(True, rivals, pooled, (number * maps.positions + first) // area)
 
 
+def _is_blank(corner: Pointer, row: Lanes, field: tuple[Lanes, Lanes]) -> Lanes:
+    """Whether the rows and columns of `field` are all zero, as the ground of a drawing is."""
+    width, blank = vector_length(corner.dtype), Register(corner[0].equals(0))
+    with when(blank.get()):
+        marks = Register(constant(0, f"i{corner.dtype.itemsize}", width))
+        with loop(0, field[1], width, rolled=True) as at, loop(0, field[0], rolled=True) as y:
+            numbers = (corner + y * row + at).load(width, FirstLanes(field[1] - at, width))
+            marks.set(marks.get() | numbers.view(marks.get().dtype))
+        blank.set(marks.get().differs(0).count().equals(0))
+    return blank.get()
+
+
 def pooled_convolution_kernel(
-    form: Form,
+    forwards: bool,
+    area: int,
     tile: Tile,
     task: Lanes,
     tasks_in_all: Lanes,
     images: Images,
     filters: Matrix,
     pooled: Pooled,
-    scratch: Scratch,
+    strip: Lanes,
+    field: tuple[Lanes, Lanes],
+    maps: Matrix,
 ) -> None:
-    """One step for a share of the images. Each task has a gradient of `filters` to itself."""
-    patches, maps = (x.with_rows().below(task * scratch.strip) for x in scratch[1:])
-    filters, patch, n = filters.with_rows(), form.runs * form.run, pooled.filters
-    first_image = task * images.number // tasks_in_all
-    with loop(first_image, (task + 1) * images.number // tasks_in_all) as number:
-        image = images.start + number * images.size
-        if form.step == IMAGE_GRADIENT:
-            zeros = constant(0, image.dtype, vector_length(image.dtype))
-            for at, mask in each_vector(0, images.size, zeros.width):
-                (image + at).store(zeros, mask)
-        with loop(0, images.positions, scratch.strip) as first:
-            rows = least(scratch.strip, images.positions - first)
+    """The pooled maps for a share of the images, or else its gradient of `filters`.
+
+    Each task has that gradient to itself, and a `strip` of the rows of `maps`. A pooling window
+    sees a `field` of the image, and is skipped if that is blank and all it meets is finite.
+    """
+    filters, maps = filters.with_rows(), maps.with_rows().below(task * strip)
+    first_image, n, patch = task * images.number // tasks_in_all, pooled.filters, images.patch
+    corners, windows = (on_stack(STRIP_POSITIONS, "int64") for _ in range(2))
+    finite = has_only_finite(filters, patch, n) if forwards else None
+    with (
+        loop(first_image, (task + 1) * images.number // tasks_in_all) as number,
+        loop(0, images.positions, strip) as first,
+    ):
+        image, count = images.start + number * images.size, least(strip, images.positions - first)
+        window, rows = (number * images.positions + first) // area, Register(0)
+        gradient = Matrix(pooled.values + window * n, 0), word(1), count // area * n
+        skips = finite or has_only_finite(*gradient)
+        if forwards:
+            clear(maps.start, n)
+        with loop(0, count, area) as i:
+            own = images.corners + first + i
+            blank = skips & _is_blank(image + own[0], images.row, field)
+            for place in range(area):
+                corners[rows.get() + place] = own[place]
+            windows[rows.get()] = window + i // area
+            rows.set(rows.get() + where(blank, word(0), area))
+            if forwards:
+                with when(blank):
+                    _pool(True, [maps.start] * area, pooled, window + i // area)
+        if forwards:
+            size = Size(rows.get(), n, patch)
+            _gathered(tile, size, image, (corners, images.taps), filters, plainly(maps))
+        with loop(0, rows.get(), area) as i:
+            _pool(forwards, [maps.below(i + k).start for k in range(area)], pooled, windows[i])
+        if not forwards:
             begun = ((number > first_image) | (first > 0)).astype("int64")
-            corners = images.corners + first
-            if form.step == POOLED_MAPS:
-                _gathered(
-                    tile,
-                    Size(rows, n, patch),
-                    image,
-                    (corners, images.taps),
-                    filters,
-                    plainly(maps),
-                )
-            with loop(0, rows, form.area) as i:
-                rivals = [maps.below(i + place).start for place in range(form.area)]
-                window = (number * images.positions + first + i) // form.area
-                _pool(form.step == POOLED_MAPS, rivals, pooled, window)
-            if form.step == SHORT_FILTER_GRADIENT:
-                total = plainly(filters.below(task * patch), begun)
-                _gathered(tile, Size(patch, n, rows), image, (images.taps, corners), maps, total)
-            if form.step == IMAGE_GRADIENT:
-                tiled_product(tile, Size(rows, patch, n), maps, filters, plainly(patches))
-            if form.step in (IMAGE_GRADIENT, FILTER_GRADIENT):
-                with loop(0, rows) as i:
-                    _move_patch(form, patches.below(i).start, image + corners[i], images.row)
-            if form.step == FILTER_GRADIENT:
-                total = plainly(filters.below(task * n), begun)
-                tiled_product(tile, Size(n, patch, rows), maps.transposed(), patches, total)
+            size, total = Size(patch, n, rows.get()), plainly(filters.below(task * patch), begun)
+            _gathered(tile, size, image, (images.taps, corners), maps, total)

@@ -67,7 +67,7 @@ def _list_terms(tile: Tile, terms: Pointer, a: Matrix, rows: Lanes, depth: Lanes
     terms[0] = count.get()
 
 
-def _strips(tile: Tile, columns: Lanes, lanes: int) -> Iterator[tuple[Lanes, list[Any]]]:
+def strips(tile: Tile, columns: Lanes, lanes: int) -> Iterator[tuple[Lanes, list[Any]]]:
     """Cover `columns` with whole tiles and the edge. Yields the start and each vector's mask."""
     whole = columns // tile.width * tile.width if tile.edge else columns
     if not tile.only_edge:
@@ -97,7 +97,7 @@ def _multiply_tile(
     pointers = a.rows(rows, tile.height)
     # In vectors of the processor's own length, the loads stay in order and nothing is spilled.
     lanes = vector_length(a.start.dtype)
-    for j, masks in _strips(tile, columns, lanes):
+    for j, masks in strips(tile, columns, lanes):
         if ahead:
             claim(to.c.below(0, j), rows, tile.height, len(masks) * lanes)
         sums = [[Register(constant(0, a.start.dtype, lanes)) for _ in masks] for _ in pointers]
@@ -123,7 +123,7 @@ def _packed_panel(tile: Tile, b: Matrix, terms: Lanes, columns: Lanes, pays: Lan
     panel = on_stack(tile.depth_block * tile.width, b.start.dtype)
     pays &= columns <= tile.width
     with when(pays):
-        for _, masks in _strips(tile, columns, lanes):
+        for _, masks in strips(tile, columns, lanes):
             with loop(0, terms, rolled=True) as k:
                 row, copy = b.below(k).start, panel + k * tile.width
                 for v, mask in enumerate(masks):

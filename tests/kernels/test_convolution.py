@@ -79,6 +79,7 @@ def small(rng):
     [
         ((19, 1, 28, 28), (20, 1, 5, 5), (2, 2), True),
         ((3, 20, 12, 12), (50, 20, 5, 5), (2, 2), True),
+        ((5, 41, 13, 9), (3, 41, 2, 3), (4, 1), True),  # rows of a patch outnumber the registers
         ((2, 3, 15, 22), (20, 3, 2, 4), (3, 2), False),  # a border that pooling ignores
     ],
 )
@@ -91,6 +92,25 @@ def test_pooled_convolution_and_its_gradients(on_kernels, small, images, filters
     maps, through_filters = convolved(*case, flip=flip)
     wanted, through_pool = pooled(maps, pool, pool, (0, 0), "max", got[0].shape)
     np.testing.assert_equal(got, [wanted, *through_filters(through_pool(2 * wanted))])
+
+
+@pytest.mark.parametrize("channels", [1, 16])
+@pytest.mark.parametrize("spoilt", range(3))
+def test_losers_and_blank_patches_times_infinity_are_nan(on_kernels, small, channels, spoilt):
+    x, W, g = T.ftensor4s(3)
+    y = pool_2d(T.nnet.conv2d(x, W), (2, 2), ignore_border=True)
+    function = on_kernels([x, W, g], [y, *T.grad(None, [x, W], known_grads={y: g})])
+    images, filters, gradient = case = [
+        small(shape) for shape in [(3, channels, 12, 12), (5, channels, 3, 3), (3, 5, 5, 5)]
+    ]
+    images[:, :, :6] = 0
+    case[spoilt][1, 0, 1, 1] = np.inf
+    with np.errstate(all="ignore"):
+        maps, through_filters = convolved(images, filters)
+        best = maps.reshape(3, 5, 5, 2, 5, 2).max((3, 5))
+        spread = [array.repeat(2, 2).repeat(2, 3) for array in (best, gradient)]
+        wanted = [best, *through_filters(np.where(maps == spread[0], spread[1], 0))]
+    np.testing.assert_equal(function(*case), wanted)
 
 
 def test_a_bias_and_relu_before_the_pooling_fuse_too(on_kernels, small):
