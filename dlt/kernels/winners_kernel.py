@@ -56,8 +56,8 @@ class Lists(NamedTuple):
 
     def of_task(self, task: Lanes, count: Lanes) -> "Lists":
         first = task * count
-        terms = (start + first * self.room for start in self[:2])
-        return Lists(*terms, self.lengths + first, self.room)  # type: ignore[call-arg]
+        offsets, factors = (start + first * self.room for start in self[:2])
+        return Lists(offsets, factors, self.lengths + first, self.room)
 
     def add(self, number: Lanes, offset: Lanes, factor: Lanes, counts: Lanes) -> None:
         length = self.lengths[number]
@@ -128,8 +128,8 @@ def winners_kernel(
                     left.set(left.get() ^ lowest)
                     position = window + (lowest - 1).apply("ctpop").astype("int64")
                     factor = where((won & lowest).differs(0), gradient, 0)
-                    ends = (f, corners[position]) if form.of_filters else (position, f * pitch)
-                    lists.add(*ends, factor, factor.differs(0) | with_losers)
+                    key, at = (f, corners[position]) if form.of_filters else (position, f * pitch)
+                    lists.add(key, at, factor, factor.differs(0) | with_losers)
         with loop(0, form.runs, tile.height, rolled=True) as run:
             for at, masks in strips(tile, word(form.run), vector_length(dtype)):
                 with loop(0, count, rolled=True) as number:
