@@ -11,7 +11,7 @@ from dlt.engine.device import Tensor
 from dlt.kernels.formula import apply_steps, copy, stretched, with_contiguous_rows
 from dlt.kernels.formula_kernel import Step
 from dlt.kernels.plan import WORTH_SHARING, CallPlan, Unsupported, buffer_of, emits, is_contiguous
-from dlt.kernels.product_plan import HUGE_B, is_dotted, multiply
+from dlt.kernels.product_plan import is_dotted, multiply
 from dlt.kernels.simd import vector_length
 
 import theano
@@ -157,9 +157,8 @@ def _product(
         multiply(plan, alpha, a, b, c, *rows, *addend[1:], keeps_z=keeps_z)
         return out
 
-    narrow = -b.shape[1] % vector_length(a.dtype) > b.shape[1] / 3
-    if not is_contiguous(a, 1) and (narrow or a.size > max(b.size, HUGE_B)):
-        # Lanes would be idle, or A would not be asked for ahead. Adding the halves turns C back.
+    if -b.shape[1] % vector_length(a.dtype) > b.shape[1] / 3 and not is_contiguous(a, 1):
+        # A narrow result would leave lanes idle, and adding the halves turns it back for free.
         a, b, c, z = b.T, a.T, c.T, [x.T for x in z]
     halves = plan.empty((2 * len(c), c.shape[1]), c.dtype)
     multiply(plan, alpha, a, b, halves)
