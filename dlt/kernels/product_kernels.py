@@ -41,7 +41,6 @@ from dlt.kernels.tiles import (
 WORTH_PACKING = 6  # tiles that share a panel of B, or panels that share a tile's part of A
 LONG_SUM = 4096  # terms after which float32 sums move on to float64, so that they do not drift
 TILES_PER_BLOCK = 32  # tiles that share each panel of B while it is there
-WORTH_CLAIMING = 8  # terms
 ROWS_AHEAD = 8
 SHORT_SUM = 64  # terms
 SMALL_B = 12_000  # numbers; most of these stay in the first-level cache
@@ -100,8 +99,7 @@ def _multiply_tile(
     lanes = vector_length(a.start.dtype)
     for j, masks in strips(tile, columns, lanes):
         if ahead:
-            with when(count >= WORTH_CLAIMING):
-                claim(to.c.below(0, j), rows, tile.height, len(masks) * lanes)
+            claim(to.c.below(0, j), rows, tile.height, len(masks) * lanes)
         sums = [[Register(constant(0, a.start.dtype, lanes)) for _ in masks] for _ in pointers]
         with loop(0, count, rolled=True) as term:
             k = terms[1 + term].astype("int64") if listed else term

@@ -7,7 +7,8 @@ import numpy as np
 
 from dlt.kernels.cores import thread_count
 from dlt.kernels.formula import copy, with_contiguous_rows
-from dlt.kernels.native import Kernel
+from dlt.kernels.native import Arguments, Kernel
+from dlt.kernels.outer_product import outer_product_kernel
 from dlt.kernels.plan import (
     CallPlan,
     Pass,
@@ -125,8 +126,8 @@ def _tiled(
     if (_crowds_the_cache(a, b) and not streams) or not is_contiguous(b, -1):
         b = _shared_copy(plan, b)
     tile = tile_for(m, n, a.dtype, across_rows=not is_contiguous(a, -1))
-    # Going row by row would not repay a single row, a narrow result or a few terms.
-    slight = m == 1 or n <= NARROW * vector_length(a.dtype) or a.shape[-1] < FEW_TERMS
+    # Going row by row would not repay a single row or a narrow result.
+    slight = m == 1 or n <= NARROW * vector_length(a.dtype)
     return tile._replace(skips=CPU.tiles_skip or slight, streams=streams), a, b
 
 
@@ -145,7 +146,7 @@ def multiply(
     """
     (m, depth), n, count = a.shape[-2:], b.shape[-1], math.prod(a.shape[:-2])
     tile, a, b = _tiled(plan, a, b, halved=c.shape[-2] > m)
-    cycles = count * (m * depth / 2 + m + depth) * math.ceil(n / vector_length(a.dtype))
+    cycles = count * (m * depth / 2 + m * 2 + depth) * math.ceil(n / vector_length(a.dtype))
     terms, parts = cut(depth, c.shape[-2] // m, SHARE_UNIT)
     share, stacks = cut(count, plan.task_count(cycles))
     tasks = plan.task_count(cycles) // parts // stacks
@@ -166,7 +167,10 @@ def multiply(
         Stack(count, share, *(strides(x)[0] for x in (a, b, c))),
     )
     kernel: Kernel = (product_kernel, tile, tile.dotted and depth > 2 * LONG_SUM)
+    further: Arguments = {}
+    if depth < FEW_TERMS:
+        kernel = (outer_product_kernel, Tile(1, 1, tile.across_rows), depth)
     # In a loop whose rows the threads share, their number would have a say in the choice.
-    chooses = count == 1 and cycles > WORTH_CHOOSING and not plan.alone
-    kernel, further = with_choices(kernel, tile, operands) if chooses else (kernel, {})
+    elif count == 1 and cycles > WORTH_CHOOSING and not plan.alone:
+        kernel, further = with_choices(kernel, tile, operands)
     plan.call(kernel, stacks * parts * down * across, cycles, by_row, operands=operands, **further)

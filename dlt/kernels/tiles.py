@@ -1,7 +1,6 @@
 """What all matrix products share: their operands, a task's part of them, and storing a tile."""
 
 import functools
-import itertools
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -126,29 +125,34 @@ def claim(c: Matrix, rows: Lanes, height: int, width: int) -> None:
             (row + at).prefetch(to_write=True)
 
 
+def additions(to: Target) -> list[tuple[Lanes, Callable[[Lanes, Callable[[], Lanes]], Lanes]]]:
+    """The ways to make C from a sum and a function that reads Z, each after its condition."""
+    kept, alpha, decay = to.has_z.equals(KEPT_Z), to.alpha, to.decay
+
+    def decayed(total: Lanes, read: Callable[[], Lanes]) -> Lanes:
+        # Added apart from Z, because 1 + decay would round most of a small decay away.
+        return (z := read()) + z.times_plus(decay, total * alpha)
+
+    return [
+        (to.has_z.equals(NO_Z), lambda total, read: total * alpha),
+        (kept & decay.equals(0), lambda total, read: total.times_plus(alpha, read())),
+        (kept & decay.differs(0), decayed),
+        (to.has_z.equals(SCALED_Z), lambda total, read: read().times_plus(decay, total * alpha)),
+    ]
+
+
 def store_tile(totals: list[list[Lanes]], rows: Lanes, masks: list[Any], to: Target) -> None:
     """`totals` has the vectors of each row, and `masks` has a mask or None for each of these."""
     lanes = totals[0][0].width
     places = [(v * lanes, mask) for v, mask in enumerate(masks)]
     results = [[Register(total) for total in row] for row in totals]
 
-    def update(new: Callable[[Lanes, Lanes], Lanes]) -> None:
-        for row, z_row in zip(results, to.z.rows(rows, len(totals)), strict=True):
-            for result, (at, mask) in zip(row, places, strict=True):
-                result.set(new(result.get(), (z_row + at).load(lanes, mask)))
-
     # All loads come before any store, which the processor would suspect of overlapping them.
-    with when(to.has_z.equals(NO_Z)):
-        for result in itertools.chain(*results):
-            result.set(result.get() * to.alpha)
-    kept = to.has_z.equals(KEPT_Z)
-    with when(kept & to.decay.equals(0)):
-        update(lambda total, z: total.times_plus(to.alpha, z))
-    with when(kept & to.decay.differs(0)):
-        # Added apart from Z, because 1 + decay would round most of a small decay away.
-        update(lambda total, z: z + z.times_plus(to.decay, total * to.alpha))
-    with when(to.has_z.equals(SCALED_Z)):
-        update(lambda total, z: z.times_plus(to.decay, total * to.alpha))
+    for applies, add in additions(to):
+        with when(applies):
+            for row, z_row in zip(results, to.z.rows(rows, len(totals)), strict=True):
+                for result, (at, mask) in zip(row, places, strict=True):
+                    result.set(add(result.get(), functools.partial((z_row + at).load, lanes, mask)))
     for i, row in enumerate(results):
         with when(rows > i):
             for result, (at, mask) in zip(row, places, strict=True):

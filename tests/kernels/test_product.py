@@ -78,6 +78,26 @@ def test_extreme_shapes_in_every_layout(on_kernels, rng, m, k, n):
         np.testing.assert_equal(got, [x @ y, c - 2 * x @ y])
 
 
+@pytest.mark.parametrize("terms", [1, 2, 7])
+def test_sums_of_a_few_terms(agrees, rng, terms):
+    x, g, W, decay = *T.fmatrices(3), T.fscalar()
+    outputs = [T.dot(x.T, g), W - T.dot(x.T, 2 * g) + decay * W, decay * W + T.dot(x.T, 3 * g)]
+    cases = [
+        [sparse(rng, (terms, m), 0.3), sparse(rng, (terms, n), 1), sparse(rng, (m, n), 1), rate]
+        for m, n in [(400, 333), (5, 3)]
+        for rate in np.float32([0, 0.5])
+    ]
+    agrees([x, g, W, decay], outputs, [list(map(np.array, case)) for case in cases], atol=1e-5)
+
+
+def test_an_update_from_one_row_skips_no_zero_that_meets_infinity(on_kernels, variable):
+    W, x, g = variable(30, 70), T.fmatrix(), T.fmatrix()
+    gradient = np.ones((1, 70), "float32")
+    gradient[0, 69] = np.inf
+    on_kernels([x, g], [], [(W, W - T.dot(x.T, g))])(np.zeros((1, 30), "float32"), gradient)
+    np.testing.assert_equal(np.isnan(W.get_value()), np.isinf(gradient).repeat(30, 0))
+
+
 def test_vectors(agrees, rng):
     a, u, v = T.fmatrix(), T.fvector(), T.fvector()
     outputs = [T.dot(a, v) + u, T.dot(u, a), T.dot(v, v)]
