@@ -27,16 +27,7 @@ from dlt.kernels.simd import (
     where,
     word,
 )
-from dlt.kernels.tiles import (
-    Matrix,
-    Operands,
-    Size,
-    Target,
-    Tile,
-    claim,
-    has_only_finite,
-    store_tile,
-)
+from dlt.kernels.tiles import Matrix, Operands, Size, Target, Tile, has_only_finite, store_tile
 
 WORTH_PACKING = 6  # tiles that share a panel of B, or panels that share a tile's part of A
 LONG_SUM = 4096  # terms after which float32 sums move on to float64, so that they do not drift
@@ -98,8 +89,8 @@ def _multiply_tile(
     # In vectors of the processor's own length, the loads stay in order and nothing is spilled.
     lanes = vector_length(a.start.dtype)
     for j, masks in strips(tile, columns, lanes):
-        if ahead:
-            claim(to.c.below(0, j), rows, tile.height, len(masks) * lanes)
+        for row in to.c.below(0, j).rows(rows, tile.height) if ahead else ():
+            row.claim(len(masks) * lanes)
         sums = [[Register(constant(0, a.start.dtype, lanes)) for _ in masks] for _ in pointers]
         with loop(0, count, rolled=True) as term:
             k = terms[1 + term].astype("int64") if listed else term

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
+from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.processor import CPU
 
 _WORD = ir.IntType(64)
@@ -270,6 +271,11 @@ class Pointer:
         """Ask for its line in that `level` of the cache."""
         options = map(_int32, (int(to_write), 4 - level, 1))
         call("llvm.prefetch.p0", ir.VoidType(), self.value, *options)
+
+    def claim(self, length: int) -> None:
+        """Fetch that many numbers to write them soon. They are often in another core's cache."""
+        for at in range(0, length, LINE_BYTES // self.dtype.itemsize):
+            (self + at).prefetch(to_write=True)
 
     def store(self, numbers: Lanes, mask: FirstLanes | None = None) -> None:
         numbers = numbers.astype(self.dtype).astype(self._stored)

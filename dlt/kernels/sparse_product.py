@@ -22,7 +22,7 @@ from dlt.kernels.simd import (
     where,
     word,
 )
-from dlt.kernels.tiles import Matrix, Operands, Size, Target, Tile, claim, store_tile
+from dlt.kernels.tiles import Matrix, Operands, Size, Target, Tile, store_tile
 
 PANEL_BYTES = 28 * 1024
 LIST_BYTES = 2**18  # for the numbers of a block of rows, and their columns
@@ -137,7 +137,7 @@ def _rows_of_c(form: Sparse, rows: _Rows, size: Size, b: Matrix, to: Target) -> 
         when((rows.starts[i] < rows.starts[i + 1]) | must_store),
         loop(0, size.n, width) as j,
     ):
-        claim(to.c.below(i, j), word(1), 1, width)
+        to.c.below(i, j).start.claim(width)
         totals, left = rows.times(i, b.below(0, j)), size.n - j
         with when(left >= width):
             store_tile([totals], word(1), [None] * form.vectors, to.below(i, j))
@@ -156,8 +156,8 @@ def _columns_of_c(form: Sparse, rows: _Rows, size: Size, b: Matrix, to: Target) 
     with loop(0, size.n, width) as j, loop(0, size.m, lanes) as top:
         count = least(size.m - top, lanes)
         with loop(0, count, rolled=True) as i:
-            ahead = to.c.below(j + i * form.vectors, top + lanes)
-            claim(ahead, word(form.vectors), form.vectors, 1)
+            for v in range(form.vectors):
+                to.c.below(j + i * form.vectors + v, top + lanes).start.claim(1)
             for v, total in enumerate(rows.times(top + i, b.below(0, j))):
                 sums.below(i, v * lanes).start.store(total)
         with loop(0, least(size.n - j, width), lanes, rolled=True) as at:

@@ -118,13 +118,6 @@ def plainly(c: Matrix, accumulate: Lanes | int = 0) -> Target:
     return Target(c, constant(1, c.start.dtype), word(accumulate), c, constant(0, c.start.dtype))
 
 
-def claim(c: Matrix, rows: Lanes, height: int, width: int) -> None:
-    """Fetch a tile of C while its sums are worked out. It is often in another core's cache."""
-    for row in c.rows(rows, height):
-        for at in range(0, width, LINE_BYTES // row.dtype.itemsize):
-            (row + at).prefetch(to_write=True)
-
-
 def additions(to: Target) -> list[tuple[Lanes, Callable[[Lanes, Callable[[], Lanes]], Lanes]]]:
     """The ways to make C from a sum and a function that reads Z, each after its condition."""
     kept, alpha, decay = to.has_z.equals(KEPT_Z), to.alpha, to.decay

@@ -84,6 +84,7 @@ def _uniform_kernel(
                 word.store(vector)
         with loop(first, size, streams) as turn:
             for at, mask in each_vector(0, least(count, size - turn), width, rolled=True):
+                (out + turn + at + streams).claim(width)  # for the next turn
                 _draw(words(at), out + turn + at, mask)
         with loop(0, count, width, rolled=True) as at:
             block = _transpose([word.load(width) for word in words(at)], width)
