@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from dlt.kernels.processor import CPU
 from dlt.kernels.product_kernels import TILES_PER_BLOCK
 from dlt.kernels.simd import (
-    FirstLanes,
     Lanes,
     Pointer,
     Register,
@@ -20,7 +19,7 @@ from dlt.kernels.simd import (
     vector_length,
     when,
 )
-from dlt.kernels.tiles import Cuts, Matrix, Size, Tile
+from dlt.kernels.tiles import Cuts, Matrix, Place, Size, Tile, strips
 
 TALLEST = 8  # rows of a tile, each of which takes one of the few general registers
 PANEL_BYTES = 24 * 1024  # of B, which stay in the first-level cache
@@ -46,18 +45,19 @@ def gathered_tile(m: int, n: int, dtype: Any) -> Tile:
     vectors = min(widths, key=lambda width: math.ceil(needed / width) * max(width + 0.25, 2))
     tallest = min(TALLEST, 3 * CPU.registers // 4 // vectors)
     height = min(tallest, tallest - 1, key=lambda h: math.ceil(m / h) * (h + 0.5))
-    return Tile(height, vectors * lanes)
+    width = vectors * lanes
+    return Tile(height, width, edge=math.ceil(n % width / lanes), only_edge=n < width)
 
 
 def gathered_sums(
-    rows: list[Pointer], offsets: Pointer, terms: Lanes | int, b: Matrix, masks: list[Any]
+    rows: list[Pointer], offsets: Pointer, terms: Lanes | int, b: Matrix, places: list[Place]
 ) -> list[list[Register]]:
-    """For each of A's `rows`, a vector for each of `masks`."""
+    """For each of A's `rows`, a vector for each of `places`."""
     lanes = vector_length(b.start.dtype)
-    sums = [[Register(constant(0, b.start.dtype, lanes)) for _ in masks] for _ in rows]
+    sums = [[Register(constant(0, b.start.dtype, lanes)) for _ in places] for _ in rows]
     with loop(0, terms, rolled=True) as term:
         offset = offsets[term]
-        b_k = [b.below(term, v * lanes).start.load(lanes, mask) for v, mask in enumerate(masks)]
+        b_k = [b.below(term, at).start.load(lanes, mask) for at, mask in places]
         for row, row_sums in zip(rows, sums, strict=True):
             a_k = row[offset]
             for factor, total in zip(b_k, row_sums, strict=True):
@@ -67,7 +67,6 @@ def gathered_sums(
 
 def gathered_product_kernel(
     tile: Tile,
-    ragged: bool,
     longest: int,
     task: Lanes,
     cuts: Cuts,
@@ -79,37 +78,33 @@ def gathered_product_kernel(
     out: Pointer,
     out_rows: Offsets,
 ) -> None:
-    """Each part of the sums goes to rows of its own. If `ragged`, tiles do not divide a row."""
+    """Each part of the sums goes to rows of its own."""
     lanes = vector_length(out.dtype)
-    vectors = range(0, tile.width, lanes)
     run = min(longest, PANEL_BYTES // (tile.width * out.dtype.itemsize))
     block = tile.height * TILES_PER_BLOCK
     part, top = task // cuts.down, task % cuts.down * cuts.share.m
     bottom, start = least(top + cuts.share.m, size.m), part * cuts.share.depth
     stop = least(start + cuts.share.depth, size.depth)
-    with (
-        loop(top, bottom, block) as first,
-        loop(start, stop, run) as k,
-        loop(0, size.n, tile.width) as j,
-    ):
-        masks = [FirstLanes(size.n - j - at, lanes) if ragged else None for at in vectors]
+    with loop(top, bottom, block) as first, loop(start, stop, run) as k:
         shifted, terms = columns.run(images, k)
         origin, a_offsets = rows.run(shifted, first)
-        target, c_offsets = out_rows.run(out + j, part * size.m + first)
-        with loop(0, least(block, bottom - first), tile.height) as i:
-            # A tile at the edge repeats its last row, so that all tiles run the same code.
-            numbers = [least(i + row, bottom - first - 1) for row in range(tile.height)]
-            a_rows = [origin + a_offsets[number] for number in numbers]
-            sums = gathered_sums(
-                a_rows, terms, least(run, stop - k), b.with_rows().below(k, j), masks
-            )
-            places = [
-                (target + c_offsets[number] + at, mask, total)
-                for number, row_sums in zip(numbers, sums, strict=True)
-                for at, mask, total in zip(vectors, masks, row_sums, strict=True)
-            ]
-            with when(k > start):
-                for place, mask, total in places:
-                    total.set(total.get() + place.load(lanes, mask))
-            for place, mask, total in places:
-                place.store(total.get(), mask)
+        target, c_offsets = out_rows.run(out, part * size.m + first)
+        for j, places in strips(tile, size.n, lanes):
+            with loop(0, least(block, bottom - first), tile.height) as i:
+                # A tile at the edge repeats its last row, so that all tiles run the same code.
+                numbers = [least(i + row, bottom - first - 1) for row in range(tile.height)]
+                a_rows, b_k = (
+                    [origin + a_offsets[row] for row in numbers],
+                    b.with_rows().below(k, j),
+                )
+                sums = gathered_sums(a_rows, terms, least(run, stop - k), b_k, places)
+                results = [
+                    (target + c_offsets[row] + j + at, mask, total)
+                    for row, row_sums in zip(numbers, sums, strict=True)
+                    for (at, mask), total in zip(places, row_sums, strict=True)
+                ]
+                with when(k > start):
+                    for c, mask, total in results:
+                        total.set(total.get() + c.load(lanes, mask))
+                for c, mask, total in results:
+                    c.store(total.get(), mask)

@@ -70,7 +70,7 @@ def _multiply(
     terms, parts = cut(depth, out.size // (m * n))
     share, down = cut(m, plan.task_count(cycles) // parts, tile.height)
     plan.call(
-        (gathered_product_kernel, tile, n % tile.width > 0, run),
+        (gathered_product_kernel, tile, run),
         parts * down,
         cycles,
         cuts=Cuts(Size(share, n, terms), down, 1, parts),

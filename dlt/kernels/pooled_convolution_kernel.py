@@ -23,7 +23,16 @@ from dlt.kernels.simd import (
     where,
     word,
 )
-from dlt.kernels.tiles import Matrix, Size, Target, Tile, has_only_finite, plainly, store_tile
+from dlt.kernels.tiles import (
+    Matrix,
+    Size,
+    Target,
+    Tile,
+    has_only_finite,
+    plainly,
+    store_tile,
+    whole_vectors,
+)
 
 STRIP_POSITIONS = 96  # patches handled at a time, so that they stay in cache
 
@@ -72,12 +81,12 @@ def _gathered(
     tile: Tile, size: Size, image: Pointer, offsets: tuple[Pointer, ...], b: Matrix, to: Target
 ) -> None:
     """A's `offsets` are for its rows and its columns. The rows of B and C have whole tiles."""
-    masks = [None] * (tile.width // vector_length(image.dtype))
+    places = whole_vectors(tile.width, vector_length(image.dtype))
     with loop(0, size.n, tile.width) as j, loop(0, size.m, tile.height, rolled=True) as i:
         count = least(size.m - i, tile.height)
         rows = [image + offsets[0][i + least(count - 1, row)] for row in range(tile.height)]
-        sums = gathered_sums(rows, offsets[1], size.depth, b.below(0, j), masks)
-        store_tile([[total.get() for total in row] for row in sums], count, masks, to.below(i, j))
+        sums = gathered_sums(rows, offsets[1], size.depth, b.below(0, j), places)
+        store_tile([[total.get() for total in row] for row in sums], count, places, to.below(i, j))
 
 
 def pooling_kernel(area: int, task: Lanes, share: Lanes, maps: Images, pooled: Pooled) -> None:

@@ -6,7 +6,7 @@ read B where it lies, unless many tiles share it.
 
 import functools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from dlt.kernels.layout import LINE_BYTES
@@ -27,7 +27,16 @@ from dlt.kernels.simd import (
     where,
     word,
 )
-from dlt.kernels.tiles import Matrix, Operands, Size, Target, Tile, has_only_finite, store_tile
+from dlt.kernels.tiles import (
+    Matrix,
+    Operands,
+    Size,
+    Target,
+    Tile,
+    has_only_finite,
+    store_tile,
+    strips,
+)
 
 WORTH_PACKING = 6  # tiles that share a panel of B, or panels that share a tile's part of A
 LONG_SUM = 4096  # terms after which float32 sums move on to float64, so that they do not drift
@@ -58,18 +67,6 @@ def _list_terms(tile: Tile, terms: Pointer, a: Matrix, rows: Lanes, depth: Lanes
     terms[0] = count.get()
 
 
-def strips(tile: Tile, columns: Lanes, lanes: int) -> Iterator[tuple[Lanes, list[Any]]]:
-    """Cover `columns` with whole tiles and the edge. Yields the start and each vector's mask."""
-    whole = columns // tile.width * tile.width if tile.edge else columns
-    if not tile.only_edge:
-        with loop(0, whole, tile.width) as j:
-            yield j, [None] * (tile.width // lanes)
-    if tile.edge:
-        with when(whole < columns):
-            last = FirstLanes(columns - whole - (tile.edge - 1) * lanes, lanes)
-            yield whole, [*[None] * (tile.edge - 1), last]
-
-
 def _multiply_tile(
     tile: Tile,
     terms: Any,
@@ -88,14 +85,14 @@ def _multiply_tile(
     count, pointers = terms[0].astype("int64") if listed else terms, a.rows(rows, tile.height)
     # In vectors of the processor's own length, the loads stay in order and nothing is spilled.
     lanes = vector_length(a.start.dtype)
-    for j, masks in strips(tile, columns, lanes):
+    for j, places in strips(tile, columns, lanes):
         for row in to.c.below(0, j).rows(rows, tile.height) if ahead else ():
-            row.claim(len(masks) * lanes)
-        sums = [[Register(constant(0, a.start.dtype, lanes)) for _ in masks] for _ in pointers]
+            row.claim(len(places) * lanes)
+        sums = [[Register(constant(0, a.start.dtype, lanes)) for _ in places] for _ in pointers]
         with loop(0, count, rolled=True) as term:
             k = terms[1 + term].astype("int64") if listed else term
             b_row = b.below(k, j).start
-            b_k = [(b_row + v * lanes).load(lanes, mask) for v, mask in enumerate(masks)]
+            b_k = [(b_row + at).load(lanes, mask) for at, mask in places]
             if ahead:
                 ahead(term, b_row)
             for row_sums, row in zip(sums, pointers, strict=True):
@@ -103,7 +100,7 @@ def _multiply_tile(
                 for factor, total in zip(b_k, row_sums, strict=True):
                     total.set(factor.times_plus(a_k, total.get()))
         totals = [[total.get() for total in row_sums] for row_sums in sums]
-        store_tile(totals, rows, masks, to.below(0, j))
+        store_tile(totals, rows, places, to.below(0, j))
 
 
 def _packed_panel(tile: Tile, b: Matrix, terms: Lanes, columns: Lanes, pays: Lanes) -> Matrix:
@@ -114,11 +111,11 @@ def _packed_panel(tile: Tile, b: Matrix, terms: Lanes, columns: Lanes, pays: Lan
     panel = on_stack(tile.depth_block * tile.width, b.start.dtype)
     pays &= columns <= tile.width
     with when(pays):
-        for _, masks in strips(tile, columns, lanes):
+        for _, places in strips(tile, columns, lanes):
             with loop(0, terms, rolled=True) as k:
                 row, copy = b.below(k).start, panel + k * tile.width
-                for v, mask in enumerate(masks):
-                    (copy + v * lanes).store((row + v * lanes).load(lanes, mask))
+                for at, mask in places:
+                    (copy + at).store((row + at).load(lanes, mask))
                 if not tile.streams:
                     (row + (2 * tile.width - 1)).prefetch()  # for the next panel
     return Matrix(where(pays, panel, b.start), where(pays, word(tile.width), b.row))
@@ -271,7 +268,9 @@ def dotted_product(tile: Tile, long: bool, size: Size, a: Matrix, b: Matrix, to:
             totals = [total.get().astype(a.start.dtype) for total in exact]
         else:
             totals = _dot_products(tile, own, a.below(i), b.below(0, j))
-        store_tile([[x] for x in totals], own.m, [FirstLanes(own.n, tile.lanes)], to.below(i, j))
+        store_tile(
+            [[x] for x in totals], own.m, [(0, FirstLanes(own.n, tile.lanes))], to.below(i, j)
+        )
 
 
 def product_kernel(tile: Tile, long: bool, task: Lanes, operands: Operands) -> None:

@@ -22,7 +22,7 @@ from dlt.kernels.simd import (
     where,
     word,
 )
-from dlt.kernels.tiles import Matrix, Operands, Size, Target, Tile, store_tile
+from dlt.kernels.tiles import Matrix, Operands, Size, Target, Tile, store_tile, whole_vectors
 
 PANEL_BYTES = 28 * 1024
 LIST_BYTES = 2**18  # for the numbers of a block of rows, and their columns
@@ -140,13 +140,13 @@ def _rows_of_c(form: Sparse, rows: _Rows, size: Size, b: Matrix, to: Target) -> 
         to.c.below(i, j).start.claim(width)
         totals, left = rows.times(i, b.below(0, j)), size.n - j
         with when(left >= width):
-            store_tile([totals], word(1), [None] * form.vectors, to.below(i, j))
+            store_tile([totals], word(1), whole_vectors(width, lanes), to.below(i, j))
         with when(left < width):
             sums = on_stack(width, b.start.dtype)
             for v, total in enumerate(totals):
                 (sums + v * lanes).store(total)
             for at, mask in each_vector(0, left, lanes, rolled=True):
-                store_tile([[(sums + at).load(lanes)]], word(1), [mask], to.below(i, j + at))
+                store_tile([[(sums + at).load(lanes)]], word(1), [(0, mask)], to.below(i, j + at))
 
 
 def _columns_of_c(form: Sparse, rows: _Rows, size: Size, b: Matrix, to: Target) -> None:
@@ -165,13 +165,13 @@ def _columns_of_c(form: Sparse, rows: _Rows, size: Size, b: Matrix, to: Target) 
             tile, left, target = [[row] for row in square], size.n - j - at, to.below(j + at, top)
             whole = count.equals(lanes) & (left >= lanes)
             with when(whole):
-                store_tile(tile, word(lanes), [None], target)
+                store_tile(tile, word(lanes), [(0, None)], target)
             with when(~whole):
                 for lane, row in enumerate(square):
                     sums.below(lane, at).start.store(row)
                 with loop(0, least(left, lanes), rolled=True) as i:
                     row, mask = sums.below(i, at).start.load(lanes), FirstLanes(count, lanes)
-                    store_tile([[row]], word(1), [mask], target.below(i, 0))
+                    store_tile([[row]], word(1), [(0, mask)], target.below(i, 0))
 
 
 def sparse_product(form: Sparse, size: Size, a: Matrix, b: Matrix, to: Target) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.processor import CPU
 from dlt.kernels.simd import (
+    FirstLanes,
     Lanes,
     Pointer,
     Register,
@@ -27,6 +28,9 @@ PACKED_DEPTH = 256
 SMALL_OPERAND = 2**15  # numbers
 # What is added to alpha · AB: nothing, Z + decay · Z, or decay · Z.
 NO_Z, KEPT_Z, SCALED_Z = range(3)
+
+
+Place = tuple[Any, FirstLanes | None]  # of a vector in a tile's row: its start and its mask
 
 
 class Tile(NamedTuple):
@@ -134,10 +138,28 @@ def additions(to: Target) -> list[tuple[Lanes, Callable[[Lanes, Callable[[], Lan
     ]
 
 
-def store_tile(totals: list[list[Lanes]], rows: Lanes, masks: list[Any], to: Target) -> None:
-    """`totals` has the vectors of each row, and `masks` has a mask or None for each of these."""
+def whole_vectors(width: int, lanes: int) -> list[Place]:
+    return [(at, None) for at in range(0, width, lanes)]
+
+
+def strips(tile: Tile, columns: Lanes, lanes: int) -> Iterator[tuple[Lanes, list[Place]]]:
+    """Cover `columns` with whole tiles and the edge. Yields the start and the vectors' places."""
+    whole = columns // tile.width * tile.width if tile.edge else columns
+    if not tile.only_edge:
+        with loop(0, whole, tile.width) as j:
+            yield j, whole_vectors(tile.width, lanes)
+    if tile.edge:
+        with when(whole < columns):
+            left, full = columns - whole, (tile.edge - 1) * lanes
+            # A mask may cost a register and slow stores. A vector can overlap its neighbour.
+            overlaps = tile.edge > 1 and not CPU.has_masks
+            last = (left - lanes, None) if overlaps else (full, FirstLanes(left - full, lanes))
+            yield whole, [*whole_vectors(full, lanes), last]
+
+
+def store_tile(totals: list[list[Lanes]], rows: Lanes, places: list[Place], to: Target) -> None:
+    """`totals` has the vectors of each row."""
     lanes = totals[0][0].width
-    places = [(v * lanes, mask) for v, mask in enumerate(masks)]
     results = [[Register(total) for total in row] for row in totals]
 
     # All loads come before any store, which the processor would suspect of overlapping them.

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from dlt.kernels.pooled_convolution_kernel import Images, Pooled
 from dlt.kernels.processor import CPU
-from dlt.kernels.product_kernels import strips
 from dlt.kernels.simd import (
     Lanes,
     Register,
@@ -23,7 +22,7 @@ from dlt.kernels.simd import (
     where,
     word,
 )
-from dlt.kernels.tiles import Matrix, Tile, has_only_finite, plainly, store_tile
+from dlt.kernels.tiles import Matrix, Place, Tile, has_only_finite, plainly, store_tile, strips
 
 LISTED_POSITIONS = 128  # at a time, so that their patches stay in cache
 MOST_SUMS = CPU.registers * 13 // 16
@@ -67,19 +66,19 @@ class Lists(NamedTuple):
 
 
 def _add_terms(
-    lists: Lists, number: Lanes, height: int, masks: list[Any], source: Matrix, target: Matrix
+    lists: Lists, number: Lanes, height: int, places: list[Place], source: Matrix, target: Matrix
 ) -> None:
     dtype, first = source.start.dtype, number * lists.room
     lanes = vector_length(dtype)
-    sums = [[Register(constant(0, dtype, lanes)) for _ in masks] for _ in range(height)]
+    sums = [[Register(constant(0, dtype, lanes)) for _ in places] for _ in range(height)]
     with loop(first, first + lists.lengths[number], rolled=True) as term:
         factor, patch = lists.factors[term].spread(lanes), source.below(0, lists.offsets[term])
         for row, row_sums in enumerate(sums):
-            for v, (mask, total) in enumerate(zip(masks, row_sums, strict=True)):
-                numbers = patch.below(row, v * lanes).start.load(lanes, mask)
+            for (at, mask), total in zip(places, row_sums, strict=True):
+                numbers = patch.below(row, at).start.load(lanes, mask)
                 total.set(numbers.times_plus(factor, total.get()))
     totals = [[total.get() for total in row_sums] for row_sums in sums]
-    store_tile(totals, word(height), masks, plainly(target, 1))
+    store_tile(totals, word(height), places, plainly(target, 1))
 
 
 def winners_kernel(
@@ -131,9 +130,9 @@ def winners_kernel(
                     key, at = (f, corners[position]) if form.of_filters else (position, f * pitch)
                     lists.add(key, at, factor, factor.differs(0) | with_losers)
         with loop(0, form.runs, tile.height, rolled=True) as run:
-            for at, masks in strips(tile, word(form.run), vector_length(dtype)):
+            for at, places in strips(tile, word(form.run), vector_length(dtype)):
                 with loop(0, count, rolled=True) as number:
                     own = target.below(
                         run, at + (number * pitch if form.of_filters else corners[number])
                     )
-                    _add_terms(lists, number, tile.height, masks, source.below(run, at), own)
+                    _add_terms(lists, number, tile.height, places, source.below(run, at), own)
