@@ -31,6 +31,9 @@ def _compress(x: Lanes, mask: Lanes) -> Lanes:
 
 def sum_each(vectors: list[Lanes]) -> Lanes:
     """A vector of the sums of `vectors`, whose number is a power of two."""
+    if len(vectors) > vectors[0].width:
+        half = len(vectors) // 2
+        return sum_each(vectors[:half]).pick(range(2 * half), sum_each(vectors[half:]))
     parts = vectors
     while len(parts) > 1 or parts[0].width > len(vectors):
         pairs = zip(parts[::2], parts[1::2] or parts, strict=True)

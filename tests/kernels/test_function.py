@@ -156,11 +156,15 @@ from dlt.kernels import processor
 # LLVM splits the vectors that this processor lacks.
 processor.CPU = processor.AVX512 if processor.CPU is processor.AVX2 else processor.AVX2
 import numpy as np, theano, theano.tensor as T
-a, b, rng = T.fmatrix(), T.fmatrix(), np.random.default_rng(0)
-product = theano.function([a, b], T.dot(a, b))
-for m, k, n in [(1, 300, 700), (13, 1100, 300), (70, 30, 131)]:
-    x, y = (rng.integers(-1, 2, shape).astype("float32") for shape in [(m, k), (k, n)])
-    np.testing.assert_equal(product(x, y), x @ y)
+rng = np.random.default_rng(0)
+for a, b in (T.fmatrices(2), T.dmatrices(2)):
+    product = theano.function([a, b], T.dot(a, b))
+    for m, k, n, order in [
+        (1, 300, 700, "C"), (1, 300, 700, "F"), (13, 1100, 300, "C"), (70, 30, 131, "C"),
+        (20, 200, 10, "C"), (9, 3, 20, "C"),
+    ]:
+        x, y = (rng.integers(-1, 2, shape).astype(a.dtype) for shape in [(m, k), (k, n)])
+        np.testing.assert_equal(product(x, y.copy(order)), x @ y)
 """
 
 

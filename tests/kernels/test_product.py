@@ -16,13 +16,13 @@ def sparse(rng, shape, density, dtype="float32"):
     return np.array(rng.standard_normal(shape) * (rng.random(shape) < density), dtype)
 
 
-@pytest.mark.parametrize("dtype, shapes", [("float32", SHAPES), ("float64", SHAPES[-1:])])
-def test_every_layout_and_density(agrees, rng, dtype, shapes):
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_every_layout_and_density(agrees, rng, dtype):
     a, a_t, b, b_t = (T.matrix(dtype=dtype) for _ in range(4))
     outputs = [T.dot(a, b), T.dot(a_t.T, b), T.dot(a, b_t.T)]
     cases = [
         [sparse(rng, shape, density, dtype) for shape in [(m, k), (k, m), (k, n), (n, k)]]
-        for m, k, n in shapes
+        for m, k, n in SHAPES
         for density in (0, 0.05, 1)
     ]
     agrees([a, a_t, b, b_t], outputs, cases, atol=2e-4 if dtype == "float32" else 1e-12)
