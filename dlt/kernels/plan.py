@@ -216,7 +216,9 @@ class CallPlan:
     def __init__(self, assumed: tuple[int, ...], unchanging: Sequence[np.ndarray] = ()) -> None:
         self._unchanging = set(map(buffer_of, unchanging))
         self.assumed, self.assumptions_used = assumed, 0
-        self.alone = False  # whether the calls at hand will all be one thread's
+        # Whether the calls at hand are all one thread's. Their number of rows then depends on the
+        # number of threads, so it must have no say in the rounding.
+        self.alone = False
         self.products: dict[Hashable, np.ndarray] = {}  # those of loops, by their recipes
         self.calls: list[PlannedCall] = []
         self.cycles = 0.0

@@ -126,7 +126,7 @@ def _emit(
         raise Unsupported
     z = [stretched(node.inputs[3], addend[0], shape)] if addend else []
     out = plan.in_place(shape, z, [a, b])
-    if out is None and not z and _is_better_turned(a, b):
+    if out is None and not (z or plan.alone) and _is_better_turned(a, b):
         return [_product(plan, alpha, b.T, a.T, plan.empty(shape[::-1], a.dtype)).T]
     out = plan.empty(shape, a.dtype) if out is None else out
     return [_product(plan, alpha, a, b, out, *z, *addend[1:], keeps_z=node.op.keeps_z)]

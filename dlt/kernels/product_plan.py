@@ -115,7 +115,7 @@ def _tiled(
 ) -> tuple[Tile, np.ndarray, np.ndarray]:
     """The tile, and the operands laid out for it."""
     m, n = a.shape[-2], b.shape[-1]
-    if not halved and _leaves_lanes_idle(a, b):
+    if not (halved or plan.alone) and _leaves_lanes_idle(a, b):
         width = math.ceil(n / math.ceil(n / 5))
         tile = Tile(4 * CPU.dotted_rows // max(width, 4), width, dotted=True, streams=True)
         return tile, a, b if is_contiguous(b, 0) else _shared_copy(plan, b.T).T
@@ -170,7 +170,6 @@ def multiply(
     further: Arguments = {}
     if depth < FEW_TERMS:
         kernel = (outer_product_kernel, Tile(1, 1, tile.across_rows), depth)
-    # In a loop whose rows the threads share, their number would have a say in the choice.
     elif count == 1 and cycles > WORTH_CHOOSING and not plan.alone:
         kernel, further = with_choices(kernel, tile, operands)
     plan.call(kernel, stacks * parts * down * across, cycles, by_row, operands=operands, **further)

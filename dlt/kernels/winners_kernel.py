@@ -5,6 +5,7 @@ Winners are listed by what they add to, so that its sums stay in registers.
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from dlt.kernels.pooled_convolution_kernel import Images, Pooled
@@ -65,6 +66,15 @@ class Lists(NamedTuple):
         self.lengths[number] = length + counts.astype("int64")
 
 
+def _winners(won: Lanes, losers: Lanes, gradient: Lanes) -> Iterator[tuple[Lanes, Lanes]]:
+    """Loop over the places in a window that have a bit in `won` or `losers`, and their factors."""
+    left = Register(won | losers)
+    with as_long_as(lambda: left.get().differs(0)):
+        bit = left.get() & -left.get()
+        left.set(left.get() ^ bit)
+        yield (bit - 1).apply("ctpop").astype("int64"), where((won & bit).differs(0), gradient, 0)
+
+
 def _add_terms(
     lists: Lists, number: Lanes, height: int, places: list[Place], source: Matrix, target: Matrix
 ) -> None:
@@ -120,19 +130,13 @@ def winners_kernel(
                 corners[window + i] = image * images.size + images.corners[place + i]
             row = (top + window) // form.area * n
             with loop(0, n, rolled=True) as f:
-                won, gradient = pooled.winners[row + f], pooled.values[row + f]
-                left = Register(won | losers)
-                with as_long_as(lambda: left.get().differs(0)):
-                    lowest = left.get() & -left.get()
-                    left.set(left.get() ^ lowest)
-                    position = window + (lowest - 1).apply("ctpop").astype("int64")
-                    factor = where((won & lowest).differs(0), gradient, 0)
+                for k, factor in _winners(pooled.winners[row + f], losers, pooled.values[row + f]):
+                    position = window + k
                     key, at = (f, corners[position]) if form.of_filters else (position, f * pitch)
                     lists.add(key, at, factor, factor.differs(0) | with_losers)
         with loop(0, form.runs, tile.height, rolled=True) as run:
             for at, places in strips(tile, word(form.run), vector_length(dtype)):
                 with loop(0, count, rolled=True) as number:
-                    own = target.below(
-                        run, at + (number * pitch if form.of_filters else corners[number])
-                    )
+                    start = number * pitch if form.of_filters else corners[number]
+                    own = target.below(run, start + at)
                     _add_terms(lists, number, tile.height, places, source.below(run, at), own)
