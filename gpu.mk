@@ -22,7 +22,7 @@ test-gpu: gpu-env
 
 # After test-gpu on the emulator, which keeps the kernels that it ran.
 test-nvrtc: $(GPU_ENV)/.ready
-	$(GPU_INSTALL) --upgrade --target build/nvrtc nvidia-cuda-nvrtc-cu12==12.9.86 nvidia-cuda-nvrtc==13.0.88
+	$(GPU_INSTALL) --upgrade --target build/nvrtc nvidia-cuda-nvrtc-cu12==12.9.86 nvidia-cuda-nvrtc==13.5.79
 	$(GPU_PYTHON) -m tests.gpu.real_nvrtc build/nvrtc/nvidia/*/lib/libnvrtc.so.1?
 
 benchmark-gpu: gpu-env

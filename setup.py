@@ -71,7 +71,7 @@ setup(
     version=VERSION,
     description="The Deep Learning Tutorials as a library on Theano",
     license="MIT",
-    python_requires=">=3.10",
+    python_requires=">=3.10",  # 3.15 is the target, but pygpu is built for none after 3.10
     packages=find_packages(include=["dlt", "dlt.*"]),
     package_data={"dlt": ["py.typed", "data/downloads.txt"]},
     cmdclass={"build_py": BuildWithTheanoAndMnist},
@@ -98,6 +98,6 @@ setup(
         "sklearn": SKLEARN,
         "notebook": [*NOTEBOOK_KERNEL, "jupyterlab"],
         "test": [*TEST, "pytest", "pytest-xdist", "pip", "setuptools>=70.1"],
-        "lint": ["mypy==2.5.0", "ruff==0.17.8"],
+        "lint": ["mypy==2.5.0", "ruff==0.17.9"],
     },
 )

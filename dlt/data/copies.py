@@ -52,9 +52,9 @@ def is_scaled_copy(x: np.ndarray, scaling: Scaling) -> bool:
 def _unlike_raw_rows(x: np.ndarray, scaling: Scaling) -> bool:
     """Whether some row lies well outside the raw training rows, and among the scaled ones."""
     low, high = scaling.raw_range
-    if 2 * np.count_nonzero(outside := (x < low) | (x > high)) <= x.shape[1]:
+    if 2 * np.count_nonzero(beyond := (x < low) | (x > high)) <= x.shape[1]:
         return False
-    (low, high), outside, x = scaling.scaled_range, outside.sum(axis=1), x.astype("float64")
+    (low, high), outside, x = scaling.scaled_range, beyond.sum(axis=1), x.astype("float64")
     far = (outside >= 4) | (np.mean(scaling.apply(x, None) ** 2, axis=1) > 5**2)
     fits = np.all((x > low) & (x < high), axis=1) & np.any(x.round(4) != x, axis=1)
     return bool(np.any((2 * outside > x.shape[1]) & far & fits))
