@@ -78,7 +78,7 @@ setup(
     entry_points={"console_scripts": ["dlt = dlt.cli.main:program"]},
     install_requires=[
         "numpy>=1.26",
-        "scipy>=1.11",
+        "scipy>=1.15",
         "six>=1.9",  # for Theano
         # For Theano's C code, which needs NumPy 1.26.
         "scipy-openblas32>=0.3.27; sys_platform == 'linux' and python_version < '3.13'",

@@ -73,7 +73,7 @@ def read_matlab(path: Path) -> Source:
     from scipy.io import loadmat, matlab, whosmat
 
     def read(name: str) -> np.ndarray:
-        array = loadmat(path, variable_names=[name])[name]
+        array = loadmat(path, variable_names=[name], spmatrix=False)[name]
         if array.dtype == object:  # a cell array, as of the names of classes
             return np.array([cell.item() for cell in array.flat], object).reshape(array.shape)
         return array.toarray() if hasattr(array, "toarray") else array
