@@ -91,7 +91,7 @@ PROGRAMS = {
     "attention": program("attention", 16, 10, 64, 128),
     "factorisation": program("factorisation", 1024, 100, 6000, 4000, 32, torch="eager/1"),
 }
-# Other shapes, chosen after the kernels were tuned.
+# Other shapes. Of these, the kernels were tuned on resnet's and vae's.
 OTHER_PROGRAMS = {
     "sgd-loop-other": program("sgd-loop", 32, 100, 1024, 256, torch="eager/1 eager/2"),
     "dropout-mlp-other": program("dropout-mlp", 200, 10, 500, 1024, 512, 200, **DROPPING),
