@@ -8,15 +8,16 @@ CUDA = $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]*Version: *\([0-9]
 CUDA_WHEELS = cuda-toolkit[cublas,nvrtc]<=$(CUDA).99
 GPU_INSTALL = $(if $(UV),$(UV) pip install --python $(GPU_PYTHON),$(GPU_PYTHON) -m pip install) --quiet
 PEER_PYTHON = python3
+HEADERS := $(abspath build/standard.h)
 
 .PHONY: gpu-env test-gpu test-nvrtc benchmark-gpu
 
 gpu-env: $(GPU_ENV)/.ready
 	$(if $(CUDA),$(GPU_INSTALL) "$(CUDA_WHEELS)",@echo "No GPU found, so no CUDA libraries installed.")
 
-# The tests spend their time compiling, so they turn the compiler's optimisation off.
-test-gpu: gpu-env
-	THEANO_FLAGS="$$THEANO_FLAGS,device=cuda,gcc.cxxflags=-O0" \
+# The tests spend their time compiling, so they do not optimise, and parse C++'s headers once.
+test-gpu: gpu-env $(HEADERS).gch
+	THEANO_FLAGS="$$THEANO_FLAGS,device=cuda,gcc.cxxflags=-O0 -g0 -include $(HEADERS)" \
 	$(if $(CUDA),,$(GPU_PYTHON) -m tests.gpu.emulator) \
 	$(GPU_PYTHON) -m pytest --confcutdir tests/gpu tests/gpu $(ARGS)
 
@@ -27,6 +28,11 @@ test-nvrtc: $(GPU_ENV)/.ready
 
 benchmark-gpu: gpu-env
 	$(GPU_PYTHON) -m benchmarks.gpu --peer-python $(PEER_PYTHON)
+
+$(HEADERS).gch:
+	mkdir -p build
+	printf '#include <%s>\n' algorithm iostream math.h vector > $(HEADERS)
+	g++ -c -fPIC -fno-math-errno -march=native $(HEADERS)
 
 $(GPU_ENV)/.ready: environment.yml setup.py
 	$(if $(CONDA),,$(error pygpu comes from conda-forge: install micromamba, mamba or conda first))
