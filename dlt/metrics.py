@@ -48,7 +48,9 @@ def _error(y_true: ArrayLike, y_pred: ArrayLike) -> Any:
 def _balanced_error(y_true: ArrayLike, y_pred: ArrayLike) -> Any:
     """The mean over the true classes of the fraction of their labels that are missed."""
     hits, labels, _ = _counts(y_true, y_pred)
-    return 1 - np.mean(hits[labels > 0] / labels[labels > 0])
+    present = labels > 0
+    recalls = hits[present] / labels[present]
+    return 1 - recalls.mean()
 
 
 def _f1(y_true: ArrayLike, y_pred: ArrayLike) -> Any:

@@ -82,7 +82,8 @@ class Scaling:
     def raw_range(self) -> tuple[np.ndarray, np.ndarray]:
         """The `low` and the `high`, which format 1 did not record."""
         mean, std = self.moments
-        return np.array(self.low or mean - 4 * std), np.array(self.high or mean + 4 * std)
+        low, high = mean - 4 * std, mean + 4 * std
+        return np.array(self.low or low), np.array(self.high or high)
 
     @cached_property
     def scaled_range(self) -> tuple[np.ndarray, np.ndarray]:

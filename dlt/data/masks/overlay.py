@@ -19,5 +19,7 @@ def overlay(pixels: np.ndarray, classes: np.ndarray) -> np.ndarray:
         picture = pixels[:, rows].transpose(1, 2, 0).astype("float32")
         picture = (picture - low) * (255 / (high - low or 1))
         tinted = (1 - OPACITY) * picture + OPACITY * TINTS[classes[rows] - 1]
-        painted[rows] = np.rint(np.where(classes[rows, :, None] > 0, tinted, picture))
+        marked = classes[rows, :, None] > 0
+        shown = np.where(marked, tinted, picture)
+        painted[rows] = np.rint(shown)
     return painted
