@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import median
@@ -124,7 +124,8 @@ class Runner:
                     yield Result(seconds, report["answer"], variant)
                 finally:
                     worker.send_signal(signal.SIGCONT)
-                print(file=worker.stdin, flush=True)
+                with suppress(BrokenPipeError):  # it has died, and `_started` will say how
+                    os.write(worker.stdin.fileno(), b"\n")
 
     def process(
         self, contender: str, variant: str, arguments: list[str], settings: dict[str, str]
