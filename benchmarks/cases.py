@@ -91,18 +91,18 @@ PROGRAMS = {
     "attention": program("attention", 16, 10, 64, 128),
     "factorisation": program("factorisation", 1024, 100, 6000, 4000, 32, torch="eager/1"),
 }
-# Other shapes. Of these, the kernels were tuned on resnet's and vae's.
+# Other shapes, chosen after the kernels were tuned. Whoever tunes on one replaces it.
 OTHER_PROGRAMS = {
-    "sgd-loop-other": program("sgd-loop", 32, 100, 1024, 256, torch="eager/1 eager/2"),
-    "dropout-mlp-other": program("dropout-mlp", 200, 10, 500, 1024, 512, 200, **DROPPING),
-    "dropout-cnn-other": program("dropout-cnn", 64, 3, 32, 48, 128, **DROPPING),
-    "vgg-other": program("vgg", 32, 3, 28, 40, 80, rate=3e-4, **MOMENTUM),
-    "resnet-other": program("resnet", 32, 3, 40, 20, 40, 80, **MOMENTUM),
-    "gru-other": program("gru", 64, 10, 25, 100, 96),
-    "lstm-other": program("lstm", 24, 5, 45, 8000, 160),
-    "vae-other": program("vae", 64, 20, 1024, 512, 32, rate=0.001),
-    "attention-other": program("attention", 8, 10, 96, 192),
-    "factorisation-other": program("factorisation", 512, 100, 20_000, 2500, 64, torch="eager/1"),
+    "sgd-loop-other": program("sgd-loop", 48, 100, 600, 350, torch="eager/1 eager/2"),
+    "dropout-mlp-other": program("dropout-mlp", 160, 10, 900, 640, 420, 300, **DROPPING),
+    "dropout-cnn-other": program("dropout-cnn", 96, 3, 36, 24, 200, **DROPPING),
+    "vgg-other": program("vgg", 40, 3, 24, 48, 72, rate=3e-4, **MOMENTUM),
+    "resnet-other": program("resnet", 48, 3, 28, 24, 48, 96, **MOMENTUM),
+    "gru-other": program("gru", 40, 10, 35, 80, 150),
+    "lstm-other": program("lstm", 32, 5, 30, 6000, 200),
+    "vae-other": program("vae", 128, 20, 576, 300, 16, rate=0.001),
+    "attention-other": program("attention", 12, 10, 80, 160),
+    "factorisation-other": program("factorisation", 2000, 100, 9000, 3000, 48, torch="eager/1"),
 }
 
 

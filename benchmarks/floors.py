@@ -100,20 +100,23 @@ def reading(weights: int) -> float:
 
 def main(names: list[str]) -> None:
     """Print a row for each case of those names, or for those that are short of their targets."""
-    cases, rate = CHAPTERS | UNTUNED | PROGRAMS | SEQUENCES, peak()
-    print(f"The peak is {2 * rate / 1e9:.0f} GFLOP/s.\n")
-    print("| Case | MFLOP a step | Weights are read at | Floor | dlt | dlt / floor |")
-    print("|---" * 6 + "|")
+    cases = CHAPTERS | UNTUNED | PROGRAMS | SEQUENCES
+    print(
+        "| Case | MFLOP a step | Peak GFLOP/s | Weights are read at | Floor | dlt | dlt / floor |"
+    )
+    print("|---" * 7 + "|")
     short = "mlp lenet sda-pretrain dbn-pretrain sgd-loop dropout-mlp resnet lstm vae attention"
     with tempfile.TemporaryDirectory() as folder:
         for name in names or [*short.split(), "lstm-reviews", "slu"]:
             case, parts = cases[name], products(cases[name])
-            speed = reading(sum(part.weights for part in parts))
+            result = Runner(sys.executable, Path(folder)).alone(case)
+            # The limits are measured beside each step, because a shared machine's speed drifts.
+            rate, speed = peak(), reading(sum(part.weights for part in parts))
             floor = sum(p.count * p.weights * max(p.rows / rate, 1 / speed) for p in parts)
             work = sum(2 * math.prod(part) for part in parts)
-            result = Runner(sys.executable, Path(folder)).alone(case)
             step = result.seconds * case.batch / case.scaled_to
-            cells = [f"{work / 1e6:,.0f}", f"{4 * speed / 1e9:.0f} GB/s", duration(floor)]
+            limits = [f"{2 * rate / 1e9:.0f}", f"{4 * speed / 1e9:.0f} GB/s"]
+            cells = [f"{work / 1e6:,.0f}", *limits, duration(floor)]
             print(
                 f"| {name} | {' | '.join(cells)} | {duration(step)} | {step / floor:.2f} |",
                 flush=True,
