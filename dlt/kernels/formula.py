@@ -17,6 +17,7 @@ from dlt.kernels.formula_kernel import (
     formula_kernel,
     neutral_element,
 )
+from dlt.kernels.layout import is_padded
 from dlt.kernels.plan import (
     CallPlan,
     Pass,
@@ -311,7 +312,15 @@ def empty_like(
     order = memory_order(model) if model.ndim > 2 else list(range(model.ndim))
     if 0 in strides(model)[1:] and (model.ndim == 3 or model.strides[-1:] == (model.itemsize,)):
         order = list(range(model.ndim))  # its order says nothing about the axes that it lacks
+    if order == [0, 1, 2] and is_padded(model):
+        return padded_stack(plan, shape, dtype)
     return _empty_in_order(plan, shape, order, dtype)
+
+
+def padded_stack(plan: CallPlan, shape: Sequence[int], dtype: Any) -> np.ndarray:
+    """With three axes, its rows are padded like a matrix's, because it often becomes one."""
+    flat = (shape[0] * shape[1], shape[2]) if len(shape) == 3 else shape
+    return plan.empty(flat, dtype).reshape(shape)
 
 
 def _empty_in_order(

@@ -51,6 +51,12 @@ def padded_shape(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
     return shape[0], (lines + (lines % 16 == 0)) * LINE_BYTES // itemsize
 
 
+def is_padded(array: np.ndarray) -> bool:
+    """Whether its rows have gaps between them, and just those that `padded_shape` leaves."""
+    pitch = padded_shape(array.shape[-2:], array.itemsize)[1]
+    return pitch > array.shape[-1] and array.strides[-2] == pitch * array.itemsize
+
+
 def has_good_rows(array: np.ndarray) -> bool:
     """Whether a copy would hardly be better: its rows are contiguous, and spread over the cache."""
     return array[:1].flags.c_contiguous and bool(array.strides[0] % (16 * LINE_BYTES))

@@ -10,9 +10,11 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels.formula import apply_steps, copy, stretched, with_contiguous_rows
 from dlt.kernels.formula_kernel import Step
+from dlt.kernels.layout import has_good_rows
 from dlt.kernels.plan import WORTH_SHARING, CallPlan, Unsupported, buffer_of, emits, is_contiguous
 from dlt.kernels.product_plan import is_dotted, multiply
 from dlt.kernels.simd import vector_length
+from dlt.kernels.views import new_shape, reshaped
 
 import theano
 import theano.tensor as T
@@ -32,6 +34,10 @@ class Product(theano.Op):
 
     def make_node(self, *alpha_a_b_z_decay: Tensor) -> theano.Apply:
         return theano.Apply(self, alpha_a_b_z_decay, [self.result()])
+
+
+class ReshapedProduct(Product):
+    """The same, with AB in the shape that comes last. Theano's `dot` of tensors ends so."""
 
 
 def is_product(node: theano.Apply | None) -> bool:
@@ -61,8 +67,9 @@ def _stacked(products: list[tuple[Tensor, ...]]) -> list[tuple[Tensor, ...]]:
     """XᵀG + YᵀH, the gradient of weights that are used twice, is [X; Y]ᵀ[G; H]: one pass."""
 
     def is_gradient(product: tuple[Tensor, ...]) -> bool:
-        _, a, b = product
-        return b.ndim == 2 and getattr(a.owner and a.owner.op, "new_order", None) == (1, 0)
+        _, a, b, *shape = product
+        transposed = getattr(a.owner and a.owner.op, "new_order", None) == (1, 0)
+        return transposed and b.ndim == 2 and not shape
 
     gradients = list(filter(is_gradient, products))
     if len(gradients) < 2:
@@ -70,6 +77,18 @@ def _stacked(products: list[tuple[Tensor, ...]]) -> list[tuple[Tensor, ...]]:
     x = T.concatenate([a.owner.inputs[0] for _, a, _ in gradients])
     g = T.concatenate([alpha * b for alpha, _, b in gradients])
     return [*filterfalse(is_gradient, products), (T.constant(1, dtype=g.dtype), x.T, g)]
+
+
+def _factors_of(term: Tensor, root: Tensor) -> list[Tensor]:
+    """A, B and any new shape, if `term` is a product that only `root` needs."""
+    if term.type != root.type or (term is not root and len(term.clients) > 1):
+        return []
+    shape = []
+    if term is not root and isinstance(getattr(term.owner, "op", None), T.Reshape):
+        term, *shape = term.owner.inputs
+    if not is_product(term.owner) or (shape and len(term.clients) > 1):
+        return []
+    return [*(x.astype(root.dtype) for x in term.owner.inputs), *shape]
 
 
 def fold(node: theano.Apply) -> Tensor | None:
@@ -89,9 +108,8 @@ def fold(node: theano.Apply) -> Tensor | None:
 
     products, others = [], defaultdict(list)
     for tensor, factors in terms(root, root):
-        private = tensor is root or len(tensor.clients) == 1
-        if is_product(tensor.owner) and tensor.type == root.type and private:
-            products.append((scale(factors), *(x.astype(root.dtype) for x in tensor.owner.inputs)))
+        if operands := _factors_of(tensor, root):
+            products.append((scale(factors), *operands))
         else:
             others[tensor].append(factors)
     if not products:
@@ -107,12 +125,13 @@ def fold(node: theano.Apply) -> Tensor | None:
     elif others:
         total = T.add(*(tensor * scale(*scalings) for tensor, scalings in others.items()))
         addend = (total.astype(root.dtype), scale())
-    for product in _stacked(products):
-        addend, keeps_z = (Product(root.type, keeps_z)(*product, *addend), scale()), True
+    for alpha, a, b, *shape in _stacked(products):
+        op = (ReshapedProduct if shape else Product)(root.type, keeps_z)
+        addend, keeps_z = (op(alpha, a, b, *addend, *shape), scale()), True
     return addend[0]
 
 
-@emits(Product)
+@emits(Product, ReshapedProduct)
 def _emit(
     plan: CallPlan,
     node: theano.Apply,
@@ -121,15 +140,28 @@ def _emit(
     b: np.ndarray,
     *addend: Any,
 ) -> list[np.ndarray]:
-    shape = a.shape[:-1] + b.shape[1:]
+    shape = final = a.shape[:-1] + b.shape[1:]
     if a.shape[-1] != b.shape[0] or not a.size or not b.size:
         raise Unsupported
-    z = [stretched(node.inputs[3], addend[0], shape)] if addend else []
+    if isinstance(node.op, ReshapedProduct):
+        addend, final = addend[:-1], new_shape(shape, addend[-1], node.outputs[0].ndim)
+    z = [reshaped(plan, stretched(node.inputs[3], x, final), shape) for x in addend[:1]]
     out = plan.in_place(shape, z, [a, b])
     if out is None and not (z or plan.alone) and _is_better_turned(a, b):
-        return [_product(plan, alpha, b.T, a.T, plan.empty(shape[::-1], a.dtype)).T]
-    out = plan.empty(shape, a.dtype) if out is None else out
-    return [_product(plan, alpha, a, b, out, *z, *addend[1:], keeps_z=node.op.keeps_z)]
+        out = _product(plan, alpha, b.T, a.T, plan.empty(shape[::-1], a.dtype)).T
+    else:
+        out = _room_for(plan, shape, z, [a, b]) if out is None else out
+        _product(plan, alpha, a, b, out, *z, *addend[1:], keeps_z=node.op.keeps_z)
+    return [reshaped(plan, out, final)]
+
+
+def _room_for(
+    plan: CallPlan, shape: tuple[int, ...], z: list[np.ndarray], factors: list[np.ndarray]
+) -> np.ndarray:
+    """Z, if it is done with: it has to be read anyway."""
+    if z and len(shape) == 2 and has_good_rows(z[0]) and plan.may_overwrite(z[0], factors):
+        return z[0]
+    return plan.empty(shape, factors[0].dtype)
 
 
 def _is_better_turned(a: np.ndarray, b: np.ndarray) -> bool:

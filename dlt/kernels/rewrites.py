@@ -7,6 +7,7 @@ from typing import Any
 
 from dlt.engine.device import Tensor
 from dlt.kernels.expansions import expand, update_rows
+from dlt.kernels.factoring import factor_out
 from dlt.kernels.formula import fuse, never_stored
 from dlt.kernels.indexing import Put, Take
 from dlt.kernels.plan import RULES
@@ -89,7 +90,7 @@ def _reads_a_part(node: theano.Apply) -> bool:
 
 
 def _restate(node: theano.Apply) -> list[Tensor] | None:
-    return expand(node) or update_rows(node) or rectify_after_pooling(node)
+    return expand(node) or update_rows(node) or rectify_after_pooling(node) or factor_out(node)
 
 
 def _listed(variable: Tensor | None) -> list[Tensor] | None:
@@ -126,7 +127,7 @@ def _destinations(outputs: list[Tensor], updated: Collection[int]) -> dict[Tenso
 
 def _built_on(value: Tensor) -> Tensor | None:
     node = value.owner
-    if node and isinstance(node.op, Product) and len(node.inputs) > 3:
+    if node and type(node.op) is Product and len(node.inputs) > 3:
         earlier = node.inputs[3]
     elif node and isinstance(
         getattr(node.op, "op", node.op), Put | T.IncSubtensor

@@ -29,7 +29,7 @@ def _operands_by_row(node: theano.Apply) -> list[Tensor] | None:
         return None
     if isinstance(op, ViewOp) or isinstance(op, Formula) and 0 not in op.axes:
         return _with_rows(node, inputs)
-    if isinstance(op, Product) and inputs[1].ndim == 2:
+    if type(op) is Product and inputs[1].ndim == 2:
         return [inputs[1], *_with_rows(node, inputs[3:4])]
     if isinstance(op, T.DimShuffle) and op.new_order[0] == 0:
         return inputs

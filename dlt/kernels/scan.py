@@ -12,7 +12,7 @@ from dlt.engine.device import Tensor
 from dlt.kernels import recall
 from dlt.kernels.cores import thread_count
 from dlt.kernels.cursors import Stepper, side_by_side
-from dlt.kernels.formula import copy, fill, unwatched
+from dlt.kernels.formula import copy, fill, padded_stack, unwatched
 from dlt.kernels.lowering import lower
 from dlt.kernels.plan import CallPlan, Unsupported, buffer_of, emits, identity, strides
 from dlt.kernels.rewrites import KernelGraph, open_windows, rewrite
@@ -215,7 +215,7 @@ class _Loop:
             value = outputs[number]
             if number not in self.collected:
                 shape = (rows, *value.shape[1:]) if rows else value.shape
-                self.collected[number] = _history(plan, (length, *shape), value.dtype)
+                self.collected[number] = padded_stack(plan, (length, *shape), value.dtype)
             copy(plan, value, seen(_Place(self.collected[number], 0), rows > 0))
         stepper.close((outputs[len(self._op.outputs) - 1],) if self._op.as_while else ())
         return stepper.step
@@ -225,12 +225,6 @@ def _row_count(place: Any) -> int:
     """The rows that a step sees, or for a number that a plan knows, its value."""
     is_count = place.first is None and not place.shape and not buffer_of(place.array)
     return int(place.array) if is_count else (*place.shape, 0)[0]
-
-
-def _history(plan: CallPlan, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """Its rows are padded like a matrix's, because it often becomes one."""
-    flat = (shape[0] * shape[1], shape[2]) if len(shape) == 3 else shape
-    return plan.empty(flat, dtype).reshape(shape)
 
 
 def _own(plan: CallPlan, array: np.ndarray, operands: Sequence[np.ndarray]) -> np.ndarray:

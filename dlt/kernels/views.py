@@ -148,6 +148,8 @@ def _split(
 
 def reshaped(plan: CallPlan, x: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     """A view if there is one. NumPy's own `reshape` would copy a stand-in when there is not."""
+    if x.shape == tuple(shape):
+        return x
     runs: list[list[int]] = []  # the length and the stride of axes that run on into each other
     for size, stride in zip(x.shape, x.strides, strict=True):
         if runs and runs[-1][1] == size * stride:
@@ -177,13 +179,18 @@ def _copied(plan: CallPlan, x: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     return packed(plan, x).reshape(shape)
 
 
+def new_shape(old: Sequence[int], wanted: np.ndarray, ndim: int) -> tuple[int, ...]:
+    """`wanted`, with any length of -1 worked out."""
+    sizes, size = wanted.tolist(), math.prod(old)
+    if sizes.count(-1) == 1 and (rest := -math.prod(sizes)) > 0:
+        sizes[sizes.index(-1)] = size // rest
+    if len(sizes) != ndim or min(sizes, default=0) < 0 or math.prod(sizes) != size:
+        raise Unsupported
+    return tuple(sizes)
+
+
 @emits(T.Reshape, known=slice(1, None))
 def _reshape(
     plan: CallPlan, node: theano.Apply, x: np.ndarray, shape: np.ndarray
 ) -> list[np.ndarray]:
-    sizes = shape.tolist()
-    if sizes.count(-1) == 1 and (rest := -math.prod(sizes)) > 0:
-        sizes[sizes.index(-1)] = x.size // rest
-    if len(sizes) != node.op.ndim or min(sizes, default=0) < 0 or math.prod(sizes) != x.size:
-        raise Unsupported
-    return [reshaped(plan, x, sizes)]
+    return [reshaped(plan, x, new_shape(x.shape, shape, node.op.ndim))]
