@@ -19,7 +19,7 @@ from dlt.kernels.simd import (
     vector_length,
     when,
 )
-from dlt.kernels.tiles import Cuts, Matrix, Place, Size, Tile, strips
+from dlt.kernels.tiles import Matrix, Place, Size, Tile, strips
 
 TALLEST = 8  # rows of a tile, each of which takes one of the few general registers
 PANEL_BYTES = 24 * 1024  # of B, which stay in the first-level cache
@@ -69,7 +69,8 @@ def gathered_product_kernel(
     tile: Tile,
     longest: int,
     task: Lanes,
-    cuts: Cuts,
+    share: Size,
+    down: Lanes,
     size: Size,
     images: Pointer,
     rows: Offsets,
@@ -78,13 +79,13 @@ def gathered_product_kernel(
     out: Pointer,
     out_rows: Offsets,
 ) -> None:
-    """Each part of the sums goes to rows of its own."""
+    """It takes `down` tasks to cover the rows. Each part of the sums goes to rows of its own."""
     lanes = vector_length(out.dtype)
     run = min(longest, PANEL_BYTES // (tile.width * out.dtype.itemsize))
     block = tile.height * TILES_PER_BLOCK
-    part, top = task // cuts.down, task % cuts.down * cuts.share.m
-    bottom, start = least(top + cuts.share.m, size.m), part * cuts.share.depth
-    stop = least(start + cuts.share.depth, size.depth)
+    part, top = task // down, task % down * share.m
+    bottom, start = least(top + share.m, size.m), part * share.depth
+    stop = least(start + share.depth, size.depth)
     with loop(top, bottom, block) as first, loop(start, stop, run) as k:
         shifted, terms = columns.run(images, k)
         origin, a_offsets = rows.run(shifted, first)

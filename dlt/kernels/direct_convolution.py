@@ -19,7 +19,7 @@ from dlt.kernels.plan import CallPlan, cut, strides
 from dlt.kernels.processor import CPU
 from dlt.kernels.product_plan import matrix, multiply
 from dlt.kernels.simd import vector_length
-from dlt.kernels.tiles import Cuts, Size
+from dlt.kernels.tiles import Size
 from dlt.kernels.views import reshaped
 
 MOST_PARTS = 16  # fixed, because the parts of a gradient are summed and rounding follows the cuts
@@ -73,7 +73,8 @@ def _multiply(
         (gathered_product_kernel, tile, run),
         parts * down,
         cycles,
-        cuts=Cuts(Size(share, n, terms), down, 1, parts),
+        share=Size(share, n, terms),
+        down=down,
         size=Size(m, n, depth),
         images=images,
         rows=rows,

@@ -204,7 +204,7 @@ def _tables(
     origin = words.ctypes.data
     for number, call in enumerate(plan.calls):
         address, blocks = origin + 8 * len(numbers), call.blocks or call.tasks
-        calls[number] = Call(call.function, address, call.tasks, blocks, call.length)
+        calls[number] = Call(call.function, address, call.tasks, blocks, call.length, call.elastic)
         for argument in call.arguments:
             if isinstance(argument, Cursor):
                 cursors[argument], argument = len(numbers), 0

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from dlt.kernels.balance import MOST_TURNS
 from dlt.kernels.cores import thread_count
 from dlt.kernels.layout import bytes_for, has_good_rows, interface, is_float_matrix, is_moved
 from dlt.kernels.native import Kernel, address_of, flatten
@@ -193,6 +194,7 @@ class PlannedCall(NamedTuple):
     rows: RowByRow | None = None
     blocks: int = 0  # as in `team.Call`, if it starts a chain
     length: int = 1
+    elastic: bool = False
 
 
 class CallsFrom:
@@ -251,6 +253,12 @@ class CallPlan:
         if cycles < WORTH_SHARING or threads == 1 or self.alone:
             return 1
         return threads * int(min(1 + cycles / LONG_TASK / threads, MOST_TASKS // threads))
+
+    def stretch_last_call(self) -> None:
+        """Let the bounds between its tasks move, if that may help. See `balance`."""
+        turns, odd = divmod(self.calls[-1].tasks, thread_count())
+        if not odd and turns <= MOST_TURNS and __import__("os").environ.get("EL") != "0":
+            self.calls[-1] = self.calls[-1]._replace(elastic=True)
 
     def in_place(
         self, shape: Sequence[int], in_step: Sequence[np.ndarray], others: Sequence[np.ndarray] = ()

@@ -41,7 +41,7 @@ LARGE_B = 2**17  # numbers; no thread can keep more in its own cache
 SHARE_UNIT = 12  # fits the tiles of all the products that a weight matrix takes part in
 FEW_TERMS, FEW_ROWS = 8, 24
 HUGE_B, LONG_ROW = 2**20, 256  # numbers; the processor does not see such rows coming
-WORTH_CHOOSING = 5000  # cycles
+WORTH_CHOOSING, WORTH_STRETCHING = 5000, 500_000  # cycles
 
 
 def tile_for(
@@ -98,16 +98,19 @@ def matrix(array: np.ndarray) -> Matrix:
     return Matrix(array, strides(array)[-2], strides(array)[-1])
 
 
-def _cut_result(tile: Tile, size: Size, tasks: int) -> tuple[tuple[int, int], tuple[int, int]]:
-    """The cuts of its rows and of its columns. Only the last task may end on the tile's edge."""
-    m, n, depth = size
+def _cuts(tile: Tile, size: Size, tasks: int, parts: int) -> Cuts:
+    """Into about that many `tasks`. Only the last piece may end on the tile's edge."""
+    (m, n, depth), tasks = size, tasks // parts
     costly_b = tile.packs or depth * n > LARGE_B  # for each task to read
     few_rows = m < min(n, FEWEST_PACKED if depth * n > LARGE_B else 64)
     if costly_b:
         turns = (n if few_rows else m) // (FEWEST_PACKED * thread_count())
         tasks = min(tasks, thread_count() * max(1, turns))
-    unit = SHARE_UNIT if tile.dotted else max(tile.width, 128 if m < 64 else 1)
-    return cut(m, 1 if few_rows else tasks, tile.height), cut(n, tasks if few_rows else 1, unit)
+    length, unit = (n, SHARE_UNIT if tile.dotted else tile.width) if few_rows else (m, tile.height)
+    long_runs = few_rows and m < 64 and not tile.dotted
+    share, pieces = cut(length, tasks, max(unit, 128 * long_runs))
+    terms, parts = cut(depth, parts, SHARE_UNIT)
+    return Cuts(share, unit, int(few_rows), pieces, parts, terms)
 
 
 def _tiled(
@@ -147,19 +150,17 @@ def multiply(
     (m, depth), n, count = a.shape[-2:], b.shape[-1], math.prod(a.shape[:-2])
     tile, a, b = _tiled(plan, a, b, halved=c.shape[-2] > m)
     cycles = count * (m * depth / 2 + m * 2 + depth) * math.ceil(n / vector_length(a.dtype))
-    terms, parts = cut(depth, c.shape[-2] // m, SHARE_UNIT)
     share, stacks = cut(count, plan.task_count(cycles))
-    tasks = plan.task_count(cycles) // parts // stacks
-    (rows, down), (columns, across) = _cut_result(tile, Size(m, n, depth), tasks)
+    cuts = _cuts(tile, Size(m, n, depth), plan.task_count(cycles) // stacks, c.shape[-2] // m)
     z, decay = addend or (c, alpha)
     # Short sums are bound by the pass over C, which may as well be part of a chain.
-    by_row, in_rows = None, c.ndim == 2 and parts == across == 1 and down > 1
+    by_row, in_rows = None, c.ndim == 2 and cuts.parts == 1 and not cuts.by_columns and cuts.pieces > 1
     if depth <= SHORT_SUM and in_rows and not tile.dotted:
         passes = [Pass(x, max(x.strides[0], 0)) for x in (c, z)]
         by_row = RowByRow(m, [*passes, *map(Pass, (a, b, alpha, decay))], tile.height)
     has_z = (KEPT_Z if keeps_z else SCALED_Z) if addend else NO_Z
     operands = Operands(
-        Cuts(Size(rows, columns, terms), m if by_row else down, across, parts),
+        cuts._replace(unit=1, pieces=m) if by_row else cuts,
         Size(m, n, depth),
         matrix(a),
         matrix(b)._replace(finite=finite_flag(b)),
@@ -172,4 +173,8 @@ def multiply(
         kernel = (outer_product_kernel, Tile(1, 1, tile.across_rows), depth)
     elif count == 1 and cycles > WORTH_CHOOSING and not plan.alone:
         kernel, further = with_choices(kernel, tile, operands)
-    plan.call(kernel, stacks * parts * down * across, cycles, by_row, operands=operands, **further)
+    tasks = stacks * cuts.parts * cuts.pieces
+    plan.call(kernel, tasks, cycles, by_row, operands=operands, **further)
+    # With few rows or terms, it matters more that each thread keeps to the weights in its cache.
+    if count == 1 and cycles > WORTH_STRETCHING and min(m, n, depth) >= SHORT_SUM and not by_row:
+        plan.stretch_last_call()

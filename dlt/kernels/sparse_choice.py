@@ -8,7 +8,7 @@ import numpy as np
 from dlt.kernels.native import Arguments, Kernel, address_of, flatten
 from dlt.kernels.processor import CPU
 from dlt.kernels.product_kernels import LONG_SUM, SHORT_SUM
-from dlt.kernels.simd import Lanes, Register, hand_over, loop, vector_length, when, where
+from dlt.kernels.simd import Lanes, Register, constant, hand_over, loop, vector_length, when, where
 from dlt.kernels.sparse_product import Sparse, sparse_kernel
 from dlt.kernels.tiles import Matrix, Operands, Size, Tile, has_only_finite
 
@@ -43,14 +43,17 @@ def _choosing_kernel(
 ) -> None:
     """Every task samples the whole operand, so the cuts have no say in the rounding."""
     whole = operands.laid_out(forms[0].layout)
-    own, best, margin = whole.part(task), Register(dense), Register(0)
+    best, margin = Register(dense), Register(0)
     for form, choice in zip(forms, choices, strict=True):
         (m, _, depth), a, _ = form.oriented(whole.size, whole.a, whole.b)
         used = _sampled(a.transposed(), depth, m) if form.across_rows else _sampled(a, m, depth)
         with when(choice.limit - used > margin.get()):
-            (_, n, depth), _, b = form.oriented(own.size, own.a, own.b)
-            by_rows = (b.transposed(), n, depth) if form.dotted else (b, depth, n)
-            best.set(where(has_only_finite(*by_rows), choice.kernel, best.get()))
+            finite = Register(constant(True, bool))
+            for own in whole.pieces(task):
+                (_, n, depth), _, b = form.oriented(own.size, own.a, own.b)
+                by_rows = (b.transposed(), n, depth) if form.dotted else (b, depth, n)
+                finite.set(finite.get() & has_only_finite(*by_rows))
+            best.set(where(finite.get(), choice.kernel, best.get()))
             margin.set(choice.limit - used)
     hand_over(best.get(), task)
 

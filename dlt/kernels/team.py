@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 
+from dlt.kernels.balance import Bounds
 from dlt.kernels.cores import thread_count
 from dlt.kernels.native import bound
 from dlt.kernels.simd import (
@@ -41,7 +42,8 @@ SPINS_BEFORE_SLEEPING = 5000  # about a millisecond
 # Positions on the board that the threads share. Each group has a cache line to itself.
 LINE = 16
 TICKET, CALL = 0, 1  # the current call; a ticket is serial × 256 + tasks
-FINISHED = LINE
+SHIFTS = 2  # of `Bounds`
+FINISHED, LAST = LINE, LINE + 1  # how many tasks are, and which was last
 RUNNING = 2 * LINE
 AWAKE = 3 * LINE  # one per thread
 CLAIMS = 4 * LINE  # one line per task: the last ticket under which it was claimed
@@ -59,6 +61,7 @@ class Call(NamedTuple):
     tasks: Any
     blocks: Any  # that the tasks share
     length: Any  # the calls from this one on that take turns on each block
+    elastic: Any  # whether its kernel follows `Bounds`
 
 
 class Order(NamedTuple):
@@ -118,12 +121,18 @@ def _wait(spins: Register, patience: int) -> None:
 def _take_tasks(board: Pointer, ticket: Lanes, thread: Lanes, threads: Lanes) -> None:
     tasks = ticket & 255
     own = (thread * tasks + threads - 1) // threads
+    count = ((thread + 1) * tasks + threads - 1) // threads - own
     with loop(0, tasks) as turn:
-        task = (own + turn) % tasks
+        # Others' tasks are taken from the back, so that their owners can go on in order.
+        task = where(turn < count, own + turn, own + tasks + count - 1 - turn) % tasks
         claim = board + CLAIMS + task * LINE
         # Once a call is over all its claims hold its ticket, so a latecomer wins none.
         with when(_read(claim) < ticket), when(_fetch_and("max", claim, ticket) < ticket):
-            _perform(Pointer.at(board[CALL], "int64"), task)
+            row, stretched = Pointer.at(board[CALL], "int64"), Register(task)
+            with when(_call_at(row).elastic > 0):
+                stretched.set(Bounds(board + SHIFTS, threads).stretched(task, tasks))
+            _perform(row, stretched.get())
+            board[LAST] = task
             _fetch_and("add", board + FINISHED, 1)
 
 
@@ -135,7 +144,7 @@ def lead(calls: Pointer, order: Order) -> None:
         place = Register(order.first)
         with as_long_as(lambda: place.get() < order.stop):
             row = calls + place.get() * len(Call._fields)
-            _, _, tasks, _, length = _call_at(row)
+            _, _, tasks, _, length, elastic = _call_at(row)
             result, alone = Register(0), tasks.equals(1) | order.threads.equals(1)
             with when(alone), loop(0, tasks) as task:
                 result.set(_perform(row, task))
@@ -147,6 +156,8 @@ def lead(calls: Pointer, order: Order) -> None:
                 spins = Register(0)
                 with as_long_as(lambda: _read(board + FINISHED) < tasks):
                     _wait(spins, LEADERS_PATIENCE)
+                with when(elastic > 0):
+                    Bounds(board + SHIFTS, order.threads).relieve(board[LAST], tasks)
             finish(result.get() > 0, result.get())
             place.set(place.get() + where(result.get() < 0, result.get() + JUMPS, length))
 

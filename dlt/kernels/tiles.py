@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from dlt.kernels.balance import WHOLE, span
 from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.processor import CPU
 from dlt.kernels.simd import (
@@ -195,12 +196,17 @@ def _prefetch(matrix: Matrix, rows: Lanes, columns: Lanes) -> None:
 
 
 class Cuts(NamedTuple):
-    """A task takes a `share` of each size. `down` × `across` tasks cover C, `parts` times over."""
+    """Tasks take a `share` each of C's rows or columns, and it takes `pieces` of them to cover C.
 
-    share: Size
-    down: Any
-    across: Any
+    They do so `parts` times over, each time for so many `terms` of the sums.
+    """
+
+    share: Any
+    unit: Any  # of which any other share has to be a multiple
+    by_columns: Any
+    pieces: Any
     parts: Any
+    terms: Any
 
 
 class Stack(NamedTuple):
@@ -232,31 +238,50 @@ class Operands(NamedTuple):
             to=Target(to.c.with_rows(), to.alpha[0], to.has_z, to.z.with_rows(), to.decay[0]),
         )
 
-    def part(self, task: Lanes) -> "Operands":
-        """That of one `task` of a product. Each part of the sums goes to rows of its own in C."""
-        cuts, size, a, b, to, _ = self
-        part = task // (cuts.down * cuts.across) % cuts.parts
-        i, j = task % cuts.down * cuts.share.m, task // cuts.down % cuts.across * cuts.share.n
-        k = part * cuts.share.depth
-        own = Size(*map(least, cuts.share, (size.m - i, size.n - j, size.depth - k)))
-        to = to.below(i, j)._replace(c=to.c.below(part * size.m + i, j))
-        return self._replace(size=own, a=a.below(i, k), b=b.below(k, j), to=to)
+    def pieces(self, task: Lanes) -> Iterator["Operands"]:
+        """Loop over those of one `task`. Each part of the sums goes to rows of its own in C."""
+        cuts, size, a, b, to, stack = self
+        by_columns, each = cuts.by_columns > 0, cuts.pieces * WHOLE
+        length, (first, last) = where(by_columns, size.n, size.m), span(task)
+
+        def place(position: Lanes) -> Lanes:
+            near = (position * cuts.share // WHOLE + cuts.unit // 2) // cuts.unit * cuts.unit
+            return where(position >= each, length, where(position > 0, least(near, length), 0))
+
+        with loop(first // each, (last - 1) // each + 1, rolled=True) as number:
+            start, stop = (place(end - number * each) for end in (first, last))
+            i, j = where(by_columns, word(0), start), where(by_columns, start, 0)
+            part, taken = number % cuts.parts, number // cuts.parts * stack.share
+            k = part * cuts.terms
+            m, n = where(by_columns, size.m, stop - start), where(by_columns, stop - start, size.n)
+            own = Size(m, n, least(cuts.terms, size.depth - k))
+            target = to.below(i, j)._replace(c=to.c.below(part * size.m + i, j))
+            piece = Operands(cuts, own, a.below(i, k), b.below(k, j), target, stack)
+            with when(start < stop):
+                yield piece._from_product(taken)
+
+    def _from_product(self, number: Lanes) -> "Operands":
+        """The rest of the stack, from the product of that `number` on."""
+        _, _, a, b, to, stack = self
+        a, b, c = (
+            matrix._replace(start=matrix.start + number * stride)
+            for matrix, stride in zip((a, b, to.c), stack[2:], strict=True)
+        )
+        return self._replace(
+            a=a, b=b, to=to._replace(c=c), stack=stack._replace(count=stack.count - number)
+        )
 
     def of_task(self, tile: Tile, task: Lanes) -> Iterator[tuple[Size, Matrix, Matrix, Target]]:
         """Loop over the task's part of each of its products."""
-        cuts, size, a, b, to, stack = self.laid_out(tile).part(task)
-        per_product = cuts.down * cuts.across * cuts.parts
-        with when(per_product > 1):
-            if tile.across_rows:
-                _prefetch(a.transposed(), size.depth, size.m)
-            else:
-                _prefetch(a, size.m, size.depth)
-            if not tile.dotted:
-                _prefetch(b, size.depth, size.n)
-        first = task // per_product * stack.share
-        with loop(first, least(first + stack.share, stack.count)) as number:
-            a, b, c = (
-                matrix._replace(start=matrix.start + number * stride)
-                for matrix, stride in zip((a, b, to.c), stack[2:], strict=True)
-            )
-            yield size, a, b, to._replace(c=c)
+        for piece in self.laid_out(tile).pieces(task):
+            cuts, size, a, b, _, stack = piece
+            with when(cuts.pieces * cuts.parts > 1):
+                if tile.across_rows:
+                    _prefetch(a.transposed(), size.depth, size.m)
+                else:
+                    _prefetch(a, size.m, size.depth)
+                if not tile.dotted:
+                    _prefetch(b, size.depth, size.n)
+            with loop(0, least(stack.share, stack.count)) as number:
+                _, _, a, b, to, _ = piece._from_product(number)
+                yield size, a, b, to
