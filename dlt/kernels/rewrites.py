@@ -14,6 +14,7 @@ from dlt.kernels.plan import RULES
 from dlt.kernels.pooled_convolution import fuse_convolution
 from dlt.kernels.product import Product, fold
 from dlt.kernels.rectifier import rectify_after_pooling
+from dlt.kernels.reversal import flatten_together
 from dlt.kernels.static import is_worked_out, static_values
 from dlt.kernels.views import Merged
 from dlt.kernels.windows import Window, as_window
@@ -46,7 +47,7 @@ def rewrite(
     """
     fgraph = FunctionGraph(inputs, outputs)
     given = [fgraph.inputs[place] for place in known]
-    for rule in (_restate, fuse_convolution, lambda node: _listed(fold(node))):
+    for rule in (flatten_together, _restate, fuse_convolution, lambda node: _listed(fold(node))):
         static = static_values(fgraph.toposort(), given)
         _apply(rule, fgraph, static)
         MergeOptimizer().optimize(fgraph)

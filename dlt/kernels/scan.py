@@ -14,7 +14,7 @@ from dlt.kernels.cores import thread_count
 from dlt.kernels.cursors import Stepper, side_by_side
 from dlt.kernels.formula import copy, fill, padded_stack, unwatched
 from dlt.kernels.lowering import lower
-from dlt.kernels.plan import CallPlan, Unsupported, buffer_of, emits, identity, strides
+from dlt.kernels.plan import CallPlan, Unsupported, buffer_of, emits, home_of, identity, is_contiguous, strides
 from dlt.kernels.rewrites import KernelGraph, open_windows, rewrite
 from dlt.kernels.rows import sources_by_row
 from dlt.kernels.static import Known, is_array, static_values
@@ -111,6 +111,7 @@ class _Loop:
         if not graph or short or min([steps, *map(len, histories), *map(int, lengths)]) < 1:
             raise Unsupported
         self._plan, self._op, self._steps, self._graph = plan, op, steps, graph
+        self._operands = operands
 
         # A history is a ring, whose present step starts out just after its initial values.
         self.histories = [_own(plan, array, operands) for array in histories]
@@ -125,6 +126,7 @@ class _Loop:
         # The other outputs have no shape until the step is planned.
         self._lengths = dict(enumerate(map(int, lengths), len(written)))
         self.collected: dict[int, np.ndarray] = {}
+        self._spent: list[np.ndarray] = []  # sequences that nothing reads after their step
 
     def _taps(self, lists: Sequence[Sequence[int]]) -> list[_Place]:
         each = zip(self.histories, self._op.mintaps, lists, strict=False)
@@ -142,7 +144,7 @@ class _Loop:
     def run(self, keeps_products: bool) -> np.ndarray:
         """Add the calls, and return the number of steps that they take."""
         plan, known = self._plan, self._plan.products
-        recalled = {v: known[recipe] for v, recipe in self._recipes(-1).items() if recipe in known}
+        recalled = {v: known.pop(key) for v, key in self._recipes(-1).items() if key in known}
         self._graph = graph = recall.given(self._graph, list(recalled))
         self._sources += [_Place(rows[::-1], 0) for rows in recalled.values()]
         kept = self._recipes(1) if keeps_products else {}
@@ -159,6 +161,11 @@ class _Loop:
             if variable in used and place.first is None and rows_multiplied > 64:
                 place.array = _by_rows(plan, place.array)
         memo, (rows, by_row) = plan.memo, self._rows_to_share()
+        plan.products = {}  # a loop within this one would spend them at the first step
+        for variable, place in zip(graph.sources, self._sources, strict=True):
+            own_rows = variable in (by_row if rows else used)
+            if own_rows and (variable in recalled or self._is_last_use(place)):
+                self._spent.append(place.array)
         if rows:
             parts = min(thread_count(), rows // FEWEST_ROWS)
             shares = list(pairwise(rows * part // parts for part in range(parts + 1)))
@@ -166,10 +173,27 @@ class _Loop:
                 taken = self._run_rows(slice(*shares[part]), rows, by_row)
         else:
             taken = self._run_rows(slice(None), 0, set())
-        plan.memo, plan.label = memo, "Scan"
+        plan.memo, plan.products, plan.label = memo, known, "Scan"
         for number, recipe in enumerate(kept.values(), len(graph.outputs)):
             known[recipe] = self.collected.pop(number)
         return taken
+
+    def _is_last_use(self, place: _Place) -> bool:
+        """Whether it is a sequence that the loop may overwrite."""
+        given = any(place.array is x for x in self._operands[: self._op.n_seqs])
+        scratch = given and place.first == 0 and not getattr(buffer_of(place.array), "source", True)
+        return scratch and self._plan.may_overwrite(place.array, _but(place.array, self._operands))
+
+    def _room_for(self, shape: tuple[int, ...], dtype: Any, outputs: list[Any]) -> np.ndarray:
+        """For what the steps collect. A row that has just been read is still in the cache."""
+        order = -1 if self._op.n_mit_mot else 1  # a gradient's results will be turned round
+        busy = set(map(home_of, [*outputs, *self.collected.values()]))
+        for array in self._spent:
+            fits = (array.shape, array.dtype) == (shape, dtype) and shape[0] >= self._steps
+            alike = is_contiguous(array, -1) and array.strides[0] * order > 0
+            if fits and alike and buffer_of(array) not in busy:
+                return array
+        return padded_stack(self._plan, shape, dtype)[::order]
 
     def _rows_to_share(self) -> tuple[int, set[Tensor]]:
         """If threads can each run the loop on some rows, how many there are and what has them."""
@@ -215,7 +239,7 @@ class _Loop:
             value = outputs[number]
             if number not in self.collected:
                 shape = (rows, *value.shape[1:]) if rows else value.shape
-                self.collected[number] = padded_stack(plan, (length, *shape), value.dtype)
+                self.collected[number] = self._room_for((length, *shape), value.dtype, outputs)
             copy(plan, value, seen(_Place(self.collected[number], 0), rows > 0))
         stepper.close((outputs[len(self._op.outputs) - 1],) if self._op.as_while else ())
         return stepper.step
@@ -227,10 +251,15 @@ def _row_count(place: Any) -> int:
     return int(place.array) if is_count else (*place.shape, 0)[0]
 
 
+def _but(array: np.ndarray, operands: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """The other operands. It may be among them a second time."""
+    place = next(i for i, other in enumerate(operands) if other is array)
+    return [*operands[:place], *operands[place + 1 :]]
+
+
 def _own(plan: CallPlan, array: np.ndarray, operands: Sequence[np.ndarray]) -> np.ndarray:
-    others = list(operands)
-    del others[next(i for i, other in enumerate(others) if other is array)]
-    reusable = array.flags.c_contiguous and plan.may_overwrite(array, others)
+    whole = array.flags.c_contiguous or array[::-1].flags.c_contiguous
+    reusable = whole and plan.may_overwrite(array, _but(array, operands))
     return unwatched(plan, array) if reusable else copy(plan, array)
 
 
