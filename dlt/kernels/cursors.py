@@ -1,11 +1,14 @@
 """Control flow in a plan: views that move at run time, loops, and loops side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
+from dlt.kernels.chains import LARGE_BYTES
 from dlt.kernels.formula import fill
-from dlt.kernels.plan import CallPlan, CallsFrom, Cursor, Loop
+from dlt.kernels.plan import CallPlan, CallsFrom, Cursor, Loop, buffer_of, home_of
 from dlt.kernels.simd import Lanes, Pointer, finish, loop
 from dlt.kernels.team import Order, jump, lead
 
@@ -73,6 +76,23 @@ class Stepper:
             row, stride = array[0, ...], array.strides[0]
             self._views[key] = aimed(self._plan, row, self.step, key[1], len(array), stride)
         return self._views[key]
+
+    def upcoming(self, read: Collection[Any]) -> list[np.ndarray]:
+        """The bytes of the next step's rows, where the present ones are among the buffers `read`."""
+        found = {}
+        for (number, _), row in self._views.items():
+            array = next(array for array in self._arrays if id(array) == number)
+            axes = zip(row.shape, row.strides, strict=True)
+            reach = sum((length - 1) * stride for length, stride in axes)
+            dense = 0 < reach < 2 * row.nbytes and min(row.strides) >= 0
+            if (
+                buffer_of(row) in read
+                and dense
+                and abs(array.strides[0]) * len(array) > LARGE_BYTES
+            ):
+                both = as_strided(row, [2, 1], [array.strides[0], row.itemsize]).view("u1")
+                found[home_of(row)] = as_strided(both[1], [reach], [1])
+        return list(found.values())
 
     def close(self, until: tuple[np.ndarray, ...]) -> None:
         """The loop ends early once a condition in `until` holds."""

@@ -222,6 +222,7 @@ class CallPlan:
         # number of threads, so it must have no say in the rounding.
         self.alone = False
         self.products: dict[Hashable, np.ndarray] = {}  # those of loops, by their recipes
+        self.upcoming: list[np.ndarray] = []  # bytes that a loop's next step will need
         self.calls: list[PlannedCall] = []
         self.cycles = 0.0
         self.shared_cycles = 0.0

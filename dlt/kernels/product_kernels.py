@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from dlt.kernels.fetching import Block, Run, fetch
 from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.shuffles import sum_each, true_lanes
 from dlt.kernels.simd import (
@@ -116,8 +117,6 @@ def _packed_panel(tile: Tile, b: Matrix, terms: Lanes, columns: Lanes, pays: Lan
                 row, copy = b.below(k).start, panel + k * tile.width
                 for at, mask in places:
                     (copy + at).store((row + at).load(lanes, mask))
-                if not tile.streams:
-                    (row + (2 * tile.width - 1)).prefetch()  # for the next panel
     return Matrix(where(pays, panel, b.start), where(pays, word(tile.width), b.row))
 
 
@@ -197,8 +196,10 @@ class _Lists:
         return where(own[0].astype("int64").equals(self._size.depth), self._full, own)
 
 
-def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> None:
-    """The product, for B with contiguous rows."""
+def tiled_product(
+    tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target, upcoming: tuple[Run, ...]
+) -> None:
+    """The product, for B with contiguous rows. Meanwhile it fetches what is `upcoming`."""
     m, n, depth = map(word, size)
     # A small B stays in cache anyway, and then C is best written a row at a time.
     small = least(depth, tile.depth_block) * n <= SMALL_B
@@ -206,7 +207,7 @@ def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> N
         small |= (depth <= SHORT_SUM) & (depth * n <= 4 * SMALL_B)
     blocks = (m - 1) // (tile.height * TILES_PER_BLOCK) + 1
     block = where(small, word(1), (m - 1) // (tile.height * blocks) + 1) * tile.height
-    panel = where(small, n, tile.width)
+    panel, turn = where(small, n, tile.width), Register(0)
     with loop(0, depth, tile.depth_block) as k:
         terms, to = least(depth - k, tile.depth_block), to.continued(k.equals(0))
         lists = _Lists(tile, Size(m, n, terms), b.below(k)) if tile.skips else None
@@ -215,7 +216,18 @@ def tiled_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> N
             b_j = _packed_panel(tile, b.below(k, j), terms, columns, tiles >= WORTH_PACKING)
             last = j + panel >= n
             following = b.below(where(last, k + terms, k), where(last, word(0), j + panel))
+            next_b = Block(following, terms, tile.width, tiles)
             with loop(0, tiles) as number:
+                if tile.packs and not tile.streams:
+                    with when(tiles >= WORTH_PACKING):
+                        next_b.take_turn(number)
+                        row = j // tile.width * tiles + number
+                        if tile.across_rows:
+                            with when(row < least(tile.depth_block, depth - k - terms)):
+                                fetch(a.below(top, k + terms + row).start, tiles * tile.height)
+                for run in upcoming:
+                    run.take_turn(turn.get())
+                turn.set(turn.get() + 1)
                 i = top + number * tile.height
                 i = _from_the_end(i, m, tile.height) if tile.across_rows else i
                 rows, wide = least(m - i, tile.height), ~small & (n >= WORTH_PACKING * tile.width)
@@ -273,9 +285,11 @@ def dotted_product(tile: Tile, long: bool, size: Size, a: Matrix, b: Matrix, to:
         )
 
 
-def product_kernel(tile: Tile, long: bool, task: Lanes, operands: Operands) -> None:
+def product_kernel(
+    tile: Tile, long: bool, task: Lanes, operands: Operands, upcoming: tuple[Run, ...] = ()
+) -> None:
     for part in operands.of_task(tile, task):
         if tile.dotted:
             dotted_product(tile, long, *part)
         else:
-            tiled_product(tile, *part)
+            tiled_product(tile, *part, upcoming)

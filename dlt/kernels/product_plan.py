@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dlt.kernels.cores import thread_count
+from dlt.kernels.fetching import runs
 from dlt.kernels.formula import copy, with_contiguous_rows
 from dlt.kernels.native import Arguments, Kernel
 from dlt.kernels.outer_product import outer_product_kernel
@@ -154,7 +155,10 @@ def multiply(
     cuts = _cuts(tile, Size(m, n, depth), plan.task_count(cycles) // stacks, c.shape[-2] // m)
     z, decay = addend or (c, alpha)
     # Short sums are bound by the pass over C, which may as well be part of a chain.
-    by_row, in_rows = None, c.ndim == 2 and cuts.parts == 1 and not cuts.by_columns and cuts.pieces > 1
+    by_row, in_rows = (
+        None,
+        c.ndim == 2 and cuts.parts == 1 and not cuts.by_columns and cuts.pieces > 1,
+    )
     if depth <= SHORT_SUM and in_rows and not tile.dotted:
         passes = [Pass(x, max(x.strides[0], 0)) for x in (c, z)]
         by_row = RowByRow(m, [*passes, *map(Pass, (a, b, alpha, decay))], tile.height)
@@ -173,6 +177,13 @@ def multiply(
         kernel = (outer_product_kernel, Tile(1, 1, tile.across_rows), depth)
     elif count == 1 and cycles > WORTH_CHOOSING and not plan.alone:
         kernel, further = with_choices(kernel, tile, operands)
+    elif plan.upcoming and not tile.dotted:
+        turns = (
+            math.ceil(m / tile.height)
+            * math.ceil(n / tile.width)
+            * math.ceil(depth / tile.depth_block)
+        )
+        further, plan.upcoming = {"upcoming": runs(plan.upcoming, turns)}, []
     tasks = stacks * cuts.parts * cuts.pieces
     plan.call(kernel, tasks, cycles, by_row, operands=operands, **further)
     # With few rows or terms, it matters more that each thread keeps to the weights in its cache.

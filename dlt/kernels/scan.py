@@ -14,7 +14,16 @@ from dlt.kernels.cores import thread_count
 from dlt.kernels.cursors import Stepper, side_by_side
 from dlt.kernels.formula import copy, fill, padded_stack, unwatched
 from dlt.kernels.lowering import lower
-from dlt.kernels.plan import CallPlan, Unsupported, buffer_of, emits, home_of, identity, is_contiguous, strides
+from dlt.kernels.plan import (
+    CallPlan,
+    Unsupported,
+    buffer_of,
+    emits,
+    home_of,
+    identity,
+    is_contiguous,
+    strides,
+)
 from dlt.kernels.rewrites import KernelGraph, open_windows, rewrite
 from dlt.kernels.rows import sources_by_row
 from dlt.kernels.static import Known, is_array, static_values
@@ -232,7 +241,15 @@ class _Loop:
         pairs = zip(self._graph.sources, self._sources, strict=True)
         sources = [seen(place, variable in by_row) for variable, place in pairs]
         targets = {number: seen(place, rows > 0) for number, place in self._targets.items()}
+        used = {variable for node in self._graph.nodes for variable in node.inputs}
+        read = {
+            buffer_of(x) for v, x in zip(self._graph.sources, sources, strict=True) if v in used
+        }
+        plan.upcoming = (
+            stepper.upcoming(read | set(map(buffer_of, targets.values()))) if rows else []
+        )
         outputs = lower(plan, self._graph, sources, targets)
+        plan.upcoming = []
         if any(outputs[number].shape != target.shape for number, target in targets.items()):
             raise Unsupported
         for number, length in self._lengths.items():

@@ -270,7 +270,8 @@ class Pointer:
     def prefetch(self, level: int = 1, to_write: bool = False) -> None:
         """Ask for its line in that `level` of the cache."""
         options = map(_int32, (int(to_write), 4 - level, 1))
-        call("llvm.prefetch.p0", ir.VoidType(), self.value, *options)
+        line = builder().bitcast(self.value, ir.IntType(8).as_pointer())
+        call("llvm.prefetch.p0", ir.VoidType(), line, *options)
 
     def claim(self, length: int) -> None:
         """Fetch that many numbers to write them soon. They are often in another core's cache."""

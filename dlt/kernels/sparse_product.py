@@ -6,6 +6,7 @@ keeps pace with a tile as long as the panel of B that it reads is in the first-l
 
 from typing import Any, NamedTuple
 
+from dlt.kernels.fetching import Block
 from dlt.kernels.processor import CPU
 from dlt.kernels.shuffles import compressed, transposed
 from dlt.kernels.simd import (
@@ -129,7 +130,17 @@ def _packed(form: Sparse, b: Matrix, size: Size, pitch: Lanes, pays: Lanes) -> M
     return Matrix(where(pays, panel.start, b.start), where(pays, pitch, word(b.row)))
 
 
-def _rows_of_c(form: Sparse, rows: _Rows, size: Size, b: Matrix, to: Target) -> None:
+def _next_panel(form: Sparse, b: Matrix, size: Size) -> Block:
+    """What to fetch while the rows go over the present one, if they are enough."""
+    width, enough = form.vectors * vector_length(b.start.dtype), size.m >= WORTH_PACKING
+    if form.dotted:
+        rows, length, b = word(width), form.depth_block(b.start.dtype), b.transposed()
+    else:
+        rows, length = size.depth, width
+    return Block(b, where(enough, rows, 0), length, size.m)
+
+
+def _rows_of_c(form: Sparse, rows: _Rows, size: Size, b: Matrix, to: Target, next_b: Block) -> None:
     lanes = vector_length(b.start.dtype)
     width, must_store = form.vectors * lanes, ~to.ignores_zeros()
     with (
@@ -138,6 +149,7 @@ def _rows_of_c(form: Sparse, rows: _Rows, size: Size, b: Matrix, to: Target) -> 
         loop(0, size.n, width) as j,
     ):
         to.c.below(i, j).start.claim(width)
+        next_b.take_turn(i)
         totals, left = rows.times(i, b.below(0, j)), size.n - j
         with when(left >= width):
             store_tile([totals], word(1), whole_vectors(width, lanes), to.below(i, j))
@@ -149,7 +161,9 @@ def _rows_of_c(form: Sparse, rows: _Rows, size: Size, b: Matrix, to: Target) -> 
                 store_tile([[(sums + at).load(lanes)]], word(1), [(0, mask)], to.below(i, j + at))
 
 
-def _columns_of_c(form: Sparse, rows: _Rows, size: Size, b: Matrix, to: Target) -> None:
+def _columns_of_c(
+    form: Sparse, rows: _Rows, size: Size, b: Matrix, to: Target, next_b: Block
+) -> None:
     lanes = vector_length(b.start.dtype)
     width = form.vectors * lanes
     sums = Matrix(on_stack(lanes * width, b.start.dtype), width)
@@ -158,6 +172,7 @@ def _columns_of_c(form: Sparse, rows: _Rows, size: Size, b: Matrix, to: Target) 
         with loop(0, count, rolled=True) as i:
             for v in range(form.vectors):
                 to.c.below(j + i * form.vectors + v, top + lanes).start.claim(1)
+            next_b.take_turn(top + i)
             for v, total in enumerate(rows.times(top + i, b.below(0, j))):
                 sums.below(i, v * lanes).start.store(total)
         with loop(0, least(size.n - j, width), lanes, rolled=True) as at:
@@ -190,10 +205,13 @@ def sparse_product(form: Sparse, size: Size, a: Matrix, b: Matrix, to: Target) -
             pitch = ((own.n - 1) // width + 1) * width
             pays = (count >= WORTH_PACKING) | (own.n < pitch) | form.dotted
             panel, rest = _packed(form, b.below(k, j), own, pitch, pays), to.continued(k.equals(0))
+            last = j + span >= n
+            following = b.below(where(last, k + terms, k), where(last, word(0), j + span))
+            next_b = _next_panel(form, following, own)
             if form.turned:
-                _columns_of_c(form, rows, own, panel, rest.below(j, top))
+                _columns_of_c(form, rows, own, panel, rest.below(j, top), next_b)
             else:
-                _rows_of_c(form, rows, own, panel, rest.below(top, j))
+                _rows_of_c(form, rows, own, panel, rest.below(top, j), next_b)
 
 
 def sparse_kernel(form: Sparse, task: Lanes, operands: Operands) -> None:
