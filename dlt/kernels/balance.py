@@ -6,7 +6,7 @@ tasks would even that out too, but each task packs the operands anew.
 
 from typing import NamedTuple
 
-from dlt.kernels.simd import Lanes, Pointer, loop, when, where
+from dlt.kernels.simd import Lanes, Pointer, least, loop, when, where
 
 WHOLE = 1024  # an even share
 NUDGE = 16  # by which a slow thread's share falls behind each of the others
@@ -30,9 +30,9 @@ class Bounds(NamedTuple):
     def relieve(self, last_task: Lanes, tasks: Lanes) -> None:
         """Share out some of the work of the thread whose task ended last."""
         slow, shifts = last_task // (tasks // self.threads), self.shifts
-        with when(WHOLE + shifts[slow + 1] - shifts[slow] > LEAST_SHARE):
-            with loop(1, self.threads, rolled=True) as k:
-                shifts[k] += where(k <= slow, k, k - self.threads) * NUDGE // self.threads
+        has_enough = WHOLE + shifts[slow + 1] - shifts[slow] > LEAST_SHARE
+        with when(has_enough), loop(1, self.threads, rolled=True) as k:
+            shifts[k] += where(k <= slow, k, k - self.threads) * NUDGE // self.threads
 
 
 def number_of(task: Lanes) -> Lanes:
@@ -43,3 +43,18 @@ def span(task: Lanes) -> tuple[Lanes, Lanes]:
     """The start and the end of a task, where the even ones take `WHOLE` each."""
     start = number_of(task) * WHOLE
     return start + ((task << 16) >> 48), start + WHOLE + (task >> 48)
+
+
+def part_of(task: Lanes, tasks: Lanes, length: Lanes) -> list[Lanes]:
+    """The start and the end of a task's part of `length`, which so many `tasks` cover."""
+    return [position * length // (tasks * WHOLE) for position in span(task)]
+
+
+def share_of(task: Lanes, share: Lanes, length: Lanes, unit: int = 1) -> tuple[Lanes, Lanes]:
+    """The same, given the even `share`. Bounds move by a `unit`, which is a power of two."""
+    first = number_of(task)
+    start, stop = (
+        even * share + ((((position - even * WHOLE) * share) // WHOLE + unit // 2) & -unit)
+        for even, position in zip((first, first + 1), span(task), strict=True)
+    )
+    return least(start, length), least(stop, length)

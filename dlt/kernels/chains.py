@@ -94,7 +94,9 @@ class _Chain:
             if call.rows
         )
         tasks = min(blocks, max(call.tasks for call in self.calls))
-        return [first._replace(tasks=tasks, blocks=blocks, length=len(self.calls)), *rest]
+        elastic = any(call.elastic and call.tasks == tasks for call in self.calls)
+        first = first._replace(tasks=tasks, blocks=blocks, length=len(self.calls), elastic=elastic)
+        return [first, *rest]
 
 
 def _joins(new: _Chain, latest_first: Sequence[_Chain]) -> bool:

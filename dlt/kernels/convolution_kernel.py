@@ -7,6 +7,7 @@ of a filter for columns, AB is a convolution. The other way round, it is the fil
 import math
 from typing import Any, NamedTuple
 
+from dlt.kernels.balance import number_of, share_of
 from dlt.kernels.processor import CPU
 from dlt.kernels.product_kernels import TILES_PER_BLOCK
 from dlt.kernels.simd import (
@@ -83,8 +84,8 @@ def gathered_product_kernel(
     lanes = vector_length(out.dtype)
     run = min(longest, PANEL_BYTES // (tile.width * out.dtype.itemsize))
     block = tile.height * TILES_PER_BLOCK
-    part, top = task // down, task % down * share.m
-    bottom, start = least(top + share.m, size.m), part * share.depth
+    part = number_of(task) // down
+    (top, bottom), start = share_of(task - part * down, share.m, size.m), part * share.depth
     stop = least(start + share.depth, size.depth)
     with loop(top, bottom, block) as first, loop(start, stop, run) as k:
         shifted, terms = columns.run(images, k)

@@ -78,7 +78,7 @@ class Stepper:
         return self._views[key]
 
     def upcoming(self, read: Collection[Any]) -> list[np.ndarray]:
-        """The bytes of the next step's rows, where the present ones are among the buffers `read`."""
+        """The bytes of the next step's rows, if the present ones are among those `read`."""
         found = {}
         for (number, _), row in self._views.items():
             array = next(array for array in self._arrays if id(array) == number)

@@ -83,6 +83,8 @@ def _multiply(
         out=out,
         out_rows=_positions(out, out.shape[1:-1], [1] * (out.ndim - 2)),
     )
+    if parts == 1:
+        plan.stretch_last_call()
 
 
 def _as_matrix(plan: CallPlan, array: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from dlt.engine.device import Tensor
 from dlt.kernels import maths
 from dlt.kernels.formula_kernel import (
+    COLUMN_UNIT,
     REDUCTIONS,
     Loops,
     Reduction,
@@ -45,6 +46,7 @@ MOST_REPEATED_STEPS = 5
 LARGE_REDUCTION = 2**15
 WORTH_TRANSPOSING = 2**11  # numbers
 SHORT_ROW = 4096
+UNCACHED = 2**19  # numbers; it hardly matters which thread has last seen so many
 LARGE_IMAGE = 2**16  # numbers; its lines are summed apart, so that there are tasks enough
 
 
@@ -361,7 +363,7 @@ def apply_steps(
     slow_steps = sum(step.operation in maths.FUNCTIONS for step in steps)
     cycles = vectors * (1 + len(arrays) + len(steps) / 2 + 8 * slow_steps + 16 * access.count(2))
     width *= _interleaved(columns / width, bool(reduction), slow_steps > 0)
-    divisible = (kept[0][0], 1) if kept else (1 if along else columns, 64)
+    divisible = (kept[0][0], 1) if kept else (1 if along else columns, COLUMN_UNIT)
     share, tasks = cut(divisible[0], plan.task_count(cycles), divisible[1])
 
     walks = [Walk(x, tuple(own[number] for _, own in loops)) for number, x in enumerate(arrays)]
@@ -378,6 +380,8 @@ def apply_steps(
         inputs=tuple(walks[1:]),
         finite=finite_flag(out),
     )
+    if math.prod(shape) >= UNCACHED:
+        plan.stretch_last_call()
 
 
 def _laid_out_like(plan: CallPlan, x: np.ndarray, out: np.ndarray) -> np.ndarray:

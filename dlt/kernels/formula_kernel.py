@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dlt.kernels import maths
+from dlt.kernels.balance import share_of
 from dlt.kernels.simd import (
     Lanes,
     Pointer,
@@ -15,11 +16,11 @@ from dlt.kernels.simd import (
     constant,
     each_vector,
     loop,
-    share_of,
     watching,
     where,
 )
 
+COLUMN_UNIT = 64  # of which a share of the innermost loop is a multiple
 REDUCTIONS = {
     "Add": maths.add,
     "Mul": operator.mul,
@@ -88,7 +89,7 @@ def formula_kernel(
     bounds: list[tuple[Any, Any]] = [(0, size) for size in sizes]
     if loops.kept or not loops.along:
         axis = 0 if loops.kept else -1
-        bounds[axis] = share_of(task, share, sizes[axis])
+        bounds[axis] = share_of(task, share, sizes[axis], 1 if loops.kept else COLUMN_UNIT)
 
     def value(indices: list[Lanes], column: Lanes, mask: Lanes | None, fixed: Any = None) -> Lanes:
         values = []

@@ -7,6 +7,7 @@ import numpy as np
 
 from dlt.engine.device import Tensor
 from dlt.kernels import maths
+from dlt.kernels.balance import share_of
 from dlt.kernels.cursors import aim
 from dlt.kernels.formula import add_to, copy, empty_like, packed, with_contiguous_rows
 from dlt.kernels.layout import LINE_BYTES
@@ -30,7 +31,6 @@ from dlt.kernels.simd import (
     finish,
     least,
     loop,
-    share_of,
     vector_length,
     watching,
     where,

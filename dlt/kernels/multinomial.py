@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from dlt.kernels.balance import share_of
 from dlt.kernels.formula import fill, with_contiguous_rows
 from dlt.kernels.plan import CallPlan, Unsupported, cut, emits
 from dlt.kernels.product_plan import matrix
-from dlt.kernels.simd import Lanes, Pointer, Register, as_long_as, constant, loop, share_of, when
+from dlt.kernels.simd import Lanes, Pointer, Register, as_long_as, constant, loop, when
 from dlt.kernels.tiles import Matrix
 
 import theano

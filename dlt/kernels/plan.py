@@ -258,7 +258,7 @@ class CallPlan:
     def stretch_last_call(self) -> None:
         """Let the bounds between its tasks move, if that may help. See `balance`."""
         turns, odd = divmod(self.calls[-1].tasks, thread_count())
-        if not odd and turns <= MOST_TURNS and __import__("os").environ.get("EL") != "0":
+        if not odd and turns <= MOST_TURNS:
             self.calls[-1] = self.calls[-1]._replace(elastic=True)
 
     def in_place(

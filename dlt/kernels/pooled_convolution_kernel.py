@@ -5,6 +5,7 @@ import operator
 from typing import Any, NamedTuple
 
 from dlt.kernels import maths
+from dlt.kernels.balance import share_of
 from dlt.kernels.convolution_kernel import gathered_sums
 from dlt.kernels.simd import (
     FirstLanes,
@@ -17,7 +18,6 @@ from dlt.kernels.simd import (
     least,
     loop,
     on_stack,
-    share_of,
     vector_length,
     when,
     where,

@@ -445,8 +445,3 @@ def clear(start: Pointer, length: Lanes) -> None:
     zeros = constant(0, start.dtype, vector_length(start.dtype))
     for at, mask in each_vector(0, length, zeros.width):
         (start + at).store(zeros, mask)
-
-
-def share_of(task: Lanes, share: Lanes, length: Lanes) -> tuple[Lanes, Lanes]:
-    """The start and the end of a task's part of `length`."""
-    return task * share, least((task + 1) * share, length)

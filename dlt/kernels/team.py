@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 
-from dlt.kernels.balance import Bounds
+from dlt.kernels.balance import Bounds, part_of
 from dlt.kernels.cores import thread_count
 from dlt.kernels.native import bound
 from dlt.kernels.simd import (
@@ -100,8 +100,8 @@ def _perform(row: Pointer, task: Lanes) -> Lanes:
     chained = first.length > 1  # dividing takes longer than the smallest calls
     start, stop = Register(task), Register(task + 1)
     with when(chained):
-        start.set(task * first.blocks // first.tasks)
-        stop.set((task + 1) * first.blocks // first.tasks)
+        for end, block in zip((start, stop), part_of(task, first.tasks, first.blocks), strict=True):
+            end.set(block)
     with loop(start.get(), stop.get()) as block, loop(0, first.length) as number:
         call = _call_at(row + number * len(Call._fields))
         result.set(run_kernel(call.function, Pointer.at(call.arguments, "int64"), block))

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
+from dlt.kernels.balance import share_of
 from dlt.kernels.formula_kernel import Walk, nested
 from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.plan import CallPlan, cut, memory_order, merged_loops
 from dlt.kernels.shuffles import transposed
-from dlt.kernels.simd import FirstLanes, Lanes, least, loop, share_of, vector_length, word
+from dlt.kernels.simd import FirstLanes, Lanes, least, loop, vector_length, word
 
 
 def _transposing_kernel(

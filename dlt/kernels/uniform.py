@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from dlt.kernels.balance import share_of
 from dlt.kernels.formula import copy
 from dlt.kernels.plan import CallPlan, Unsupported, cut, emits
 from dlt.kernels.simd import (
@@ -17,7 +18,6 @@ from dlt.kernels.simd import (
     least,
     loop,
     on_stack,
-    share_of,
     vector_length,
     where,
 )

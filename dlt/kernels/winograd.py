@@ -83,6 +83,8 @@ def _call(
         filters=matrix(filters),
         scratch=tuple(matrix(plan.empty((rows, n + -n % lanes), dtype)) for n in (n_in, n_out)),
     )
+    if not parts:
+        plan.stretch_last_call()
 
 
 def correlate(

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dlt.kernels.balance import number_of, part_of
 from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.product_kernels import dense_product
 from dlt.kernels.simd import (
@@ -176,11 +177,11 @@ def winograd_kernel(
     filters, of which each task then has its own.
     """
     (method, tile, ragged), side, of_filters = form, form.method.side, form.tile.across_rows
-    ins, outs = (x.with_rows().below(task * (method.planes * PITCH)) for x in scratch)
+    ins, outs = (x.with_rows().below(number_of(task) * (method.planes * PITCH)) for x in scratch)
     filters, n_in, n_out = filters.with_rows(), images.shape[3], maps.shape[3]
     down, across = ((size + (side - 1)) // side for size in maps.shape[1:3])
     blocks = images.shape[0] * down * across
-    start, stop = task * blocks // tasks, (task + 1) * blocks // tasks
+    start, stop = part_of(task, tasks, blocks)
 
     def place(number: Lanes) -> Place:
         line = number // across
