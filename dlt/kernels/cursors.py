@@ -1,14 +1,13 @@
 """Control flow in a plan: views that move at run time, loops, and loops side by side."""
 
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from dlt.kernels.chains import LARGE_BYTES
 from dlt.kernels.formula import fill
-from dlt.kernels.plan import CallPlan, CallsFrom, Cursor, Loop, buffer_of, home_of
+from dlt.kernels.plan import Buffer, CallPlan, CallsFrom, Cursor, Loop, buffer_of, home_of
 from dlt.kernels.simd import Lanes, Pointer, finish, loop
 from dlt.kernels.team import Order, jump, lead
 
@@ -65,40 +64,38 @@ class Stepper:
         self._plan, self._steps, self.step = plan, steps, plan.empty((), "int64")
         fill(plan, self.step, 0)
         self._start, self._cycles = len(plan.calls), (plan.cycles, plan.shared_cycles)
-        self._arrays: list[np.ndarray] = []
+        self._arrays: dict[Buffer | None, np.ndarray] = {}  # by the cursors that move over them
         self._views: dict[tuple[int, int], np.ndarray] = {}
 
     def at(self, array: np.ndarray, first: int = 0) -> np.ndarray:
         """`array[(first + step) % len(array)]`. Views that coincide are one and the same."""
         key = id(array), first % len(array)
         if key not in self._views:
-            self._arrays.append(array)
             row, stride = array[0, ...], array.strides[0]
             self._views[key] = aimed(self._plan, row, self.step, key[1], len(array), stride)
+            self._arrays[buffer_of(self._views[key])] = array
         return self._views[key]
 
-    def upcoming(self, read: Collection[Any]) -> list[np.ndarray]:
-        """The bytes of the next step's rows, if the present ones are among those `read`."""
+    def upcoming(self, rows: list[np.ndarray]) -> list[np.ndarray]:
+        """The bytes that follow at the next step, for those `rows` that move and have few gaps."""
         found = {}
-        for (number, _), row in self._views.items():
-            array = next(array for array in self._arrays if id(array) == number)
-            axes = zip(row.shape, row.strides, strict=True)
-            reach = sum((length - 1) * stride for length, stride in axes)
-            dense = 0 < reach < 2 * row.nbytes and min(row.strides) >= 0
-            if (
-                buffer_of(row) in read
-                and dense
-                and abs(array.strides[0]) * len(array) > LARGE_BYTES
-            ):
-                both = as_strided(row, [2, 1], [array.strides[0], row.itemsize]).view("u1")
-                found[home_of(row)] = as_strided(both[1], [reach], [1])
+        for row in (row for row in rows if buffer_of(row) in self._arrays):
+            array = self._arrays[buffer_of(row)]
+            reach = int(np.dot(np.subtract(row.shape, 1), row.strides))
+            if 0 < reach < 2 * row.nbytes and min(row.strides) >= 0:
+                step = array.strides[0]
+                following = as_strided(row, [2, 1], [step, row.itemsize]).view("u1")[1]
+                uncached = abs(step) * len(array) > LARGE_BYTES
+                found[home_of(row)] = as_strided(following, [reach * uncached], [1])
         return list(found.values())
 
     def close(self, until: tuple[np.ndarray, ...]) -> None:
         """The loop ends early once a condition in `until` holds."""
         plan, back = self._plan, len(self._plan.calls) - self._start
         plan.call((_again_kernel,), step=self.step, steps=self._steps, back=back, until=until)
-        plan.loops.append(Loop(range(self._start, len(plan.calls)), self._arrays, "Scan"))
+        plan.loops.append(
+            Loop(range(self._start, len(plan.calls)), [*self._arrays.values()], "Scan")
+        )
         plan.cycles += (self._steps - 1) * (plan.cycles - self._cycles[0])
         plan.shared_cycles += (self._steps - 1) * (plan.shared_cycles - self._cycles[1])
 

@@ -37,12 +37,19 @@ def _quotient(factors: list[tuple[Tensor, bool]], dtype: str) -> Tensor:
     return result
 
 
+def _wide_sum(node: theano.Apply) -> T.elemwise.Sum | None:
+    """For a sum of floats that is taken in float64, the same without its final rounding."""
+    if type(node.op) is not T.elemwise.Sum or node.op.acc_dtype != "float64":
+        return None
+    floats = node.inputs[0].dtype == node.outputs[0].dtype in T.float_dtypes
+    return T.elemwise.Sum(node.op.axis, "float64", "float64") if floats else None
+
+
 def factor_out(node: theano.Apply) -> list[Tensor] | None:
-    if type(node.op) is not T.elemwise.Sum:
+    """Σx stays in float64, because it may be too large for float32 where Σ c·x is not."""
+    if not (wide := _wide_sum(node)):
         return None
-    (terms,), (total,) = node.inputs, node.outputs
-    if terms.dtype not in T.float_dtypes or terms.dtype != total.dtype:
-        return None
+    (terms,) = node.inputs
     axes = range(terms.ndim) if node.op.axis is None else [a % terms.ndim for a in node.op.axis]
     kept = [axis for axis in range(terms.ndim) if axis not in axes]
     common, own = [], []
@@ -53,4 +60,12 @@ def factor_out(node: theano.Apply) -> list[Tensor] | None:
             own.append((x, divides))
     if not common or all(divides for _, divides in own):
         return None
-    return [_quotient([(node.op(_quotient(own, terms.dtype)), False), *common], terms.dtype)]
+    return [_quotient([(wide(_quotient(own, terms.dtype)), False), *common], "float64")]
+
+
+def share_sum(node: theano.Apply) -> list[Tensor] | None:
+    """A sum that `factor_out` has taken as well need only be rounded."""
+    if not (wide := _wide_sum(node)) or wide == node.op:
+        return None
+    readers = (reader for reader, _ in node.inputs[0].clients if reader != "output")
+    return next((reader.outputs for reader in readers if reader.op == wide), None)

@@ -11,7 +11,7 @@ from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.simd import Lanes, Pointer, least, loop, when, word
 from dlt.kernels.tiles import Matrix
 
-LONGEST_BURST = 16  # lines
+LONGEST_BURST = 32  # lines
 
 
 def fetch(start: Pointer, length: Lanes | int) -> None:
@@ -55,6 +55,6 @@ class Run(NamedTuple):
 def runs(arrays: list[np.ndarray], turns: int) -> tuple[Run, ...]:
     """For `arrays` of bytes. With too few `turns`, only their beginnings are fetched."""
     lines = [-(-len(array) // LINE_BYTES) for array in arrays]
-    turns = max(turns, sum(lines) // (2 * LONGEST_BURST))
+    turns = max(turns, sum(lines) // LONGEST_BURST)
     pairs = zip(arrays, lines, strict=True)
     return tuple(Run(array, len(array), -(-count // turns) * LINE_BYTES) for array, count in pairs)

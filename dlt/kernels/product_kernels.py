@@ -151,6 +151,23 @@ def _asking(
     return ask
 
 
+def _fetching(
+    tile: Tile, next_a: Matrix, next_b: Matrix, terms: Lanes, tiles: Lanes, column: Lanes
+) -> Callable[[Lanes], None]:
+    """What is fetched before each tile, of the operands that will be packed next."""
+    panel = Block(next_b, terms, tile.width, tiles)
+
+    def fetch_before(number: Lanes) -> None:
+        with when(tiles >= WORTH_PACKING):
+            panel.take_turn(number)
+            if tile.across_rows:  # it lasts for all panels, so a term for each tile will do
+                term = column // tile.width * tiles + number
+                with when(term < terms):
+                    fetch(next_a.below(0, term).start, tiles * tile.height)
+
+    return fetch_before if tile.packs and not tile.streams else lambda number: None
+
+
 def dense_product(tile: Tile, size: Size, a: Matrix, b: Matrix, to: Target) -> None:
     """The product, for small operands with no zeros to speak of."""
     with loop(0, size.n, tile.width) as j, loop(0, size.m, tile.height) as i:
@@ -216,15 +233,9 @@ def tiled_product(
             b_j = _packed_panel(tile, b.below(k, j), terms, columns, tiles >= WORTH_PACKING)
             last = j + panel >= n
             following = b.below(where(last, k + terms, k), where(last, word(0), j + panel))
-            next_b = Block(following, terms, tile.width, tiles)
+            fetch_next = _fetching(tile, a.below(top, k + terms), following, terms, tiles, j)
             with loop(0, tiles) as number:
-                if tile.packs and not tile.streams:
-                    with when(tiles >= WORTH_PACKING):
-                        next_b.take_turn(number)
-                        row = j // tile.width * tiles + number
-                        if tile.across_rows:
-                            with when(row < least(tile.depth_block, depth - k - terms)):
-                                fetch(a.below(top, k + terms + row).start, tiles * tile.height)
+                fetch_next(number)
                 for run in upcoming:
                     run.take_turn(turn.get())
                 turn.set(turn.get() + 1)

@@ -7,7 +7,7 @@ from typing import Any
 
 from dlt.engine.device import Tensor
 from dlt.kernels.expansions import expand, update_rows
-from dlt.kernels.factoring import factor_out
+from dlt.kernels.factoring import factor_out, share_sum
 from dlt.kernels.formula import fuse, never_stored
 from dlt.kernels.indexing import Put, Take
 from dlt.kernels.plan import RULES
@@ -47,7 +47,7 @@ def rewrite(
     """
     fgraph = FunctionGraph(inputs, outputs)
     given = [fgraph.inputs[place] for place in known]
-    for rule in (flatten_together, _restate, fuse_convolution, lambda node: _listed(fold(node))):
+    for rule in (flatten_together, _restate, _combine, lambda node: _listed(fold(node))):
         static = static_values(fgraph.toposort(), given)
         _apply(rule, fgraph, static)
         MergeOptimizer().optimize(fgraph)
@@ -92,6 +92,10 @@ def _reads_a_part(node: theano.Apply) -> bool:
 
 def _restate(node: theano.Apply) -> list[Tensor] | None:
     return expand(node) or update_rows(node) or rectify_after_pooling(node) or factor_out(node)
+
+
+def _combine(node: theano.Apply) -> list[Tensor] | None:
+    return fuse_convolution(node) or share_sum(node)
 
 
 def _listed(variable: Tensor | None) -> list[Tensor] | None:

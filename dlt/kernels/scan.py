@@ -1,9 +1,9 @@
 """`scan` as a loop in the plan. Its step is planned once, over views that move along the arrays."""
 
 import weakref
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from itertools import compress, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -12,16 +12,15 @@ from dlt.engine.device import Tensor
 from dlt.kernels import recall
 from dlt.kernels.cores import thread_count
 from dlt.kernels.cursors import Stepper, side_by_side
-from dlt.kernels.formula import copy, fill, padded_stack, unwatched
+from dlt.kernels.formula import copy
+from dlt.kernels.histories import is_spent, own_ring, room_for, unwound
 from dlt.kernels.lowering import lower
 from dlt.kernels.plan import (
     CallPlan,
     Unsupported,
     buffer_of,
     emits,
-    home_of,
     identity,
-    is_contiguous,
     strides,
 )
 from dlt.kernels.rewrites import KernelGraph, open_windows, rewrite
@@ -120,10 +119,9 @@ class _Loop:
         if not graph or short or min([steps, *map(len, histories), *map(int, lengths)]) < 1:
             raise Unsupported
         self._plan, self._op, self._steps, self._graph = plan, op, steps, graph
-        self._operands = operands
 
         # A history is a ring, whose present step starts out just after its initial values.
-        self.histories = [_own(plan, array, operands) for array in histories]
+        self.histories = [own_ring(plan, array, operands) for array in histories]
         self.carried = [copy(plan, array)[None] for array in carried]
         states = [_Place(array, 0) for array in self.carried]
         taps = self._taps(op.tap_array)
@@ -135,7 +133,8 @@ class _Loop:
         # The other outputs have no shape until the step is planned.
         self._lengths = dict(enumerate(map(int, lengths), len(written)))
         self.collected: dict[int, np.ndarray] = {}
-        self._spent: list[np.ndarray] = []  # sequences that nothing reads after their step
+        self._operands, self._sequences = operands, sequences
+        self._spent: list[np.ndarray] = []  # sequences that they may be written over
 
     def _taps(self, lists: Sequence[Sequence[int]]) -> list[_Place]:
         each = zip(self.histories, self._op.mintaps, lists, strict=False)
@@ -171,10 +170,7 @@ class _Loop:
                 place.array = _by_rows(plan, place.array)
         memo, (rows, by_row) = plan.memo, self._rows_to_share()
         plan.products = {}  # a loop within this one would spend them at the first step
-        for variable, place in zip(graph.sources, self._sources, strict=True):
-            own_rows = variable in (by_row if rows else used)
-            if own_rows and (variable in recalled or self._is_last_use(place)):
-                self._spent.append(place.array)
+        self._find_spent(by_row if rows else used, recalled)
         if rows:
             parts = min(thread_count(), rows // FEWEST_ROWS)
             shares = list(pairwise(rows * part // parts for part in range(parts + 1)))
@@ -187,22 +183,14 @@ class _Loop:
             known[recipe] = self.collected.pop(number)
         return taken
 
-    def _is_last_use(self, place: _Place) -> bool:
-        """Whether it is a sequence that the loop may overwrite."""
-        given = any(place.array is x for x in self._operands[: self._op.n_seqs])
-        scratch = given and place.first == 0 and not getattr(buffer_of(place.array), "source", True)
-        return scratch and self._plan.may_overwrite(place.array, _but(place.array, self._operands))
-
-    def _room_for(self, shape: tuple[int, ...], dtype: Any, outputs: list[Any]) -> np.ndarray:
-        """For what the steps collect. A row that has just been read is still in the cache."""
-        order = -1 if self._op.n_mit_mot else 1  # a gradient's results will be turned round
-        busy = set(map(home_of, [*outputs, *self.collected.values()]))
-        for array in self._spent:
-            fits = (array.shape, array.dtype) == (shape, dtype) and shape[0] >= self._steps
-            alike = is_contiguous(array, -1) and array.strides[0] * order > 0
-            if fits and alike and buffer_of(array) not in busy:
-                return array
-        return padded_stack(self._plan, shape, dtype)[::order]
+    def _find_spent(self, own: set[Tensor], recalled: Collection[Tensor]) -> None:
+        """Among the sources that are read, and by each thread only in its `own` rows."""
+        for variable, place in zip(self._graph.sources, self._sources, strict=True):
+            given = any(place.array is x for x in self._sequences) and place.first == 0
+            if variable in own and (
+                variable in recalled or given and is_spent(self._plan, place.array, self._operands)
+            ):
+                self._spent.append(place.array)
 
     def _rows_to_share(self) -> tuple[int, set[Tensor]]:
         """If threads can each run the loop on some rows, how many there are and what has them."""
@@ -241,13 +229,8 @@ class _Loop:
         pairs = zip(self._graph.sources, self._sources, strict=True)
         sources = [seen(place, variable in by_row) for variable, place in pairs]
         targets = {number: seen(place, rows > 0) for number, place in self._targets.items()}
-        used = {variable for node in self._graph.nodes for variable in node.inputs}
-        read = {
-            buffer_of(x) for v, x in zip(self._graph.sources, sources, strict=True) if v in used
-        }
-        plan.upcoming = (
-            stepper.upcoming(read | set(map(buffer_of, targets.values()))) if rows else []
-        )
+        divided = compress(sources, map(by_row.__contains__, self._graph.sources))
+        plan.upcoming = stepper.upcoming([*divided, *targets.values()] if rows else [])
         outputs = lower(plan, self._graph, sources, targets)
         plan.upcoming = []
         if any(outputs[number].shape != target.shape for number, target in targets.items()):
@@ -256,7 +239,11 @@ class _Loop:
             value = outputs[number]
             if number not in self.collected:
                 shape = (rows, *value.shape[1:]) if rows else value.shape
-                self.collected[number] = self._room_for((length, *shape), value.dtype, outputs)
+                order = -1 if self._op.n_mit_mot else 1  # a gradient's will be turned round
+                needed = [*outputs, *self.collected.values()]
+                self.collected[number] = room_for(
+                    plan, (length, *shape), value.dtype, order, self._spent, needed
+                )
             copy(plan, value, seen(_Place(self.collected[number], 0), rows > 0))
         stepper.close((outputs[len(self._op.outputs) - 1],) if self._op.as_while else ())
         return stepper.step
@@ -266,18 +253,6 @@ def _row_count(place: Any) -> int:
     """The rows that a step sees, or for a number that a plan knows, its value."""
     is_count = place.first is None and not place.shape and not buffer_of(place.array)
     return int(place.array) if is_count else (*place.shape, 0)[0]
-
-
-def _but(array: np.ndarray, operands: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """The other operands. It may be among them a second time."""
-    place = next(i for i, other in enumerate(operands) if other is array)
-    return [*operands[:place], *operands[place + 1 :]]
-
-
-def _own(plan: CallPlan, array: np.ndarray, operands: Sequence[np.ndarray]) -> np.ndarray:
-    whole = array.flags.c_contiguous or array[::-1].flags.c_contiguous
-    reusable = whole and plan.may_overwrite(array, _but(array, operands))
-    return unwatched(plan, array) if reusable else copy(plan, array)
 
 
 def _by_rows(plan: CallPlan, array: np.ndarray) -> np.ndarray:
@@ -317,7 +292,7 @@ def _scan(
     loop.run(keeps_products=any(later.op.n_mit_mot for later in _later_scans(node.outputs)))
     rings = [*loop.histories, *loop.collected.values()]
     for number in range(op.n_mit_mot, len(rings)):
-        rings[number] = _unwound(plan, rings[number], steps - op.mintaps[number])
+        rings[number] = unwound(plan, rings[number], steps - op.mintaps[number])
     return [*rings, *(array[0, ...] for array in loop.carried)]
 
 
@@ -328,15 +303,3 @@ def _counted(
     loop = _Loop(plan, node.op.scan, int(count), operands)
     taken = loop.run(keeps_products=False)
     return [*loop.histories, *loop.collected.values(), *(x[0, ...] for x in loop.carried), taken]
-
-
-def _unwound(plan: CallPlan, ring: np.ndarray, filled: int) -> np.ndarray:
-    """The last of the `filled` rows that went round `ring`, in order, and zeros after them."""
-    oldest = filled % len(ring)
-    if filled <= len(ring) or not oldest:
-        fill(plan, ring[filled:], 0)
-        return ring
-    out = plan.empty(ring.shape, ring.dtype)
-    copy(plan, ring[oldest:], out[:-oldest])
-    copy(plan, ring[:oldest], out[-oldest:])
-    return out

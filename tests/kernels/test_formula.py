@@ -86,6 +86,23 @@ def test_reductions_over_each_axis(agrees, rng):
     agrees([x], outputs, cases)
 
 
+def test_factors_that_all_terms_share(agrees, rng):
+    x, g, c, whole = T.ftensor3(), T.ftensor3(), T.fvector(), T.bvector()
+    outputs = [
+        *((x * c).sum((0, 1)), x.sum((0, 1)), (x * g * c / (2 + c**2)).sum(0)),
+        *((c / x).sum(1), (whole * (x > 0) * c).sum(0), (x * c).sum(), (x / whole).sum(-2)),
+    ]
+    x_, g_ = rng.uniform(0.5, 1, (2, 40, 30, 50)).astype("float32")
+    agrees([x, g, c, whole], outputs, [[x_, g_, g_[0, 0], np.full(50, 100, "int8")]])
+
+
+def test_a_sum_does_not_overflow_before_its_small_factor_comes_in(on_kernels):
+    x, c = T.fmatrix(), T.fvector()
+    total = on_kernels([x, c], [(x * c).sum(0), x.sum(0)])
+    scaled, plain = total(np.full((64, 9), 2.0**126, "float32"), np.full(9, 2.0**-126, "float32"))
+    np.testing.assert_equal([scaled, plain], [[64] * 9, [np.inf] * 9])
+
+
 def test_reductions_of_nothing(agrees):
     x = T.fmatrix()
     outputs = [x.sum(0) + 1, x.sum(1), x.prod(0), T.all(x > 0, 0), T.any(x > 0), T.mean(x)]

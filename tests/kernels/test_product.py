@@ -119,6 +119,29 @@ def test_sums_and_scalings_around_products_are_folded_correctly(agrees, rng):
     agrees([x, g, W, bias, rate], outputs, cases, atol=1e-4)
 
 
+def test_sums_around_products_of_tensors(agrees, rng):
+    x, z, W, bias = T.ftensor3(), T.ftensor3(), T.fmatrix(), T.fvector()
+    rows = x.reshape((-1, x.shape[2]))
+    outputs = [
+        T.dot(x, W) + bias,
+        T.tanh(z) - 2 * T.dot(2 * x, W) + T.dot(x**2, W),
+        z[::-1] + bias + T.dot(3 * x, W),
+        z.dimshuffle(2, 1, 0) + T.dot(4 * rows, W).reshape(z.shape[::-1], 3),
+        z[:, :, 0] + T.dot(x, W[:, 0]),
+        T.dot(T.nnet.relu(T.dot(5 * x, W) + bias), W.T),
+    ]
+    shapes = [[(5, 7, 9), (5, 7, n), (9, n), n] for n in (1, 11, 256)]
+    cases = [[sparse(rng, shape, 0.7) for shape in case] for case in shapes]
+    agrees([x, z, W, bias], outputs, cases, rtol=1e-4, atol=1e-3)
+
+
+def test_a_bias_that_fits_a_product_but_not_its_new_shape_is_an_error():
+    x, bias = T.fmatrix(), T.fvector()
+    function = theano.function([x, bias], T.dot(x, x.T).reshape((2, 4, 2)) + bias)
+    with pytest.raises(ValueError, match=r"mis-?match|could not be broadcast"):
+        function(np.ones((4, 3), "float32"), np.ones(4, "float32"))
+
+
 def test_a_tiny_weight_decay_is_not_rounded_away(on_kernels, variable):
     W, x, g, decay = variable(90, 70), T.fmatrix(), T.fmatrix(), T.fscalar()
     W.set_value(np.full((90, 70), 1.9, "float32"))

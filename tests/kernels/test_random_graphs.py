@@ -144,6 +144,8 @@ FORMS = [
     lambda a, b: back_through(lambda x: normalised(x, b), a),
     lambda a, b: a - np.float32(0.5) * back_through(lambda x: x[some_rows(b)], a),
     lambda a, b: a - (T.dot(a.T, b) - T.dot(b[:3].T, a[:3]) * b[0, 0]) / 32,
+    lambda a, b: a + (T.dot(T.stack([a, b]), b) / 16 + b[0])[1],
+    lambda a, b: a - (T.stack([a, b]) * b[0] / (2 + a[1] ** 2)).sum(0),
     lambda a, b: T.sort(a, 0) + b,  # which has no kernel
 ]
 

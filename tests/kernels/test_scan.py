@@ -68,9 +68,32 @@ def nested(x, W, mode):
     return theano.scan(rows, x, x[0, 0], mode=mode)[0]
 
 
-@pytest.mark.parametrize(
-    "build", [lstm, last_state_only, taps, gru, rows_that_meet, indexed_by_step, nested]
-)
+def projected(x, W, mode):
+    """Its sequence is the loop's to overwrite, and Theano sums W's gradient after the loop."""
+    step = lambda x_t, h, W: T.tanh(x_t + T.dot(h, W))  # noqa: E731
+    return theano.scan(step, T.dot(x, W) + W[0], T.zeros_like(x[0]), W, mode=mode)[0]
+
+
+def passing_its_sequence_on(x, W, mode):
+    step = lambda a, b: (T.tanh(T.dot(a, W)) + b, a, a * b, b.T)  # noqa: E731
+    first, a, product, b = theano.scan(step, [T.sin(x), T.cos(x)], mode=mode)[0]
+    return first + 2 * a + 3 * product + b.dimshuffle(0, 2, 1)
+
+
+def sequence_read_again(x, W, mode):
+    """Afterwards, at another tap, and by each turn of a loop around it."""
+    y, z = T.sin(x), T.cos(x)
+    later = theano.map(lambda a: T.dot(a, W), y, mode=mode)[0] + y
+    pairs = {"input": T.exp(x / 4), "taps": [-1, 0]}
+    tapped = theano.map(lambda a, b: T.dot(a * b, W), pairs, mode=mode)[0]
+    inner = lambda a: theano.map(lambda b: T.dot(a * b, W), z, mode=mode)[0].sum(0)  # noqa: E731
+    return later + tapped.sum(0) + theano.map(inner, x, mode=mode)[0]
+
+
+BUILDS = [lstm, last_state_only, taps, gru, rows_that_meet, indexed_by_step, nested, projected]
+
+
+@pytest.mark.parametrize("build", [*BUILDS, passing_its_sequence_on, sequence_read_again])
 def test_recurrences_and_their_gradients(on_kernels, rng, build):
     x, W = T.ftensor3(), T.fmatrix()
 
