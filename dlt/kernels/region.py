@@ -15,6 +15,7 @@ from dlt.kernels.executable import Executable
 from dlt.kernels.layout import Memory, is_moved, moved, settle
 from dlt.kernels.plan import Surprise, Unsupported
 from dlt.kernels.rewrites import KernelGraph, rewrite
+from dlt.kernels.static import Known
 
 import theano
 
@@ -98,7 +99,10 @@ class Runner:
         self._executables: dict[tuple, Executable | None] = {}
         self._latest: Executable | None = None
         self._by_shapes: dict[tuple, Executable] = {}  # those that are ready to run
+        # The sizes that come at run time, and those that last came with each set of shapes.
         self._assumed: tuple[int, ...] = ()
+        self._last_sizes: dict[tuple, tuple[int, ...]] = {}
+        self._has_sizes = any(isinstance(node.op, Known) for node in region.graph.fallible)
         self._steps_unsettled = 0
         self._arena = Memory(0)
 
@@ -117,11 +121,15 @@ class Runner:
         if self._steps_unsettled >= WORTH_MOVING:
             self._settle(insist=True)
             self._steps_unsettled = 0
+        if self._has_sizes:
+            shapes = tuple(getattr(cell[0], "shape", None) for cell in self._cells)
+            self._assumed = self._last_sizes.get(shapes, ())
         while True:
             try:
                 return self._run_ready(wanted) or self._run(wanted)
             except Surprise as surprise:
                 (self._assumed,), self._latest = surprise.args, None
+                self._last_sizes[shapes] = self._assumed
 
     def _run_ready(self, wanted: int) -> tuple[list[np.ndarray], int] | None:
         """The quick way, for arrays like some that it has met. Native code checks that they are."""
@@ -158,6 +166,7 @@ class Runner:
     def _run_on(self, arrays: list[np.ndarray], wanted: int) -> tuple[list[np.ndarray], int]:
         if not (executable := self._executable(arrays)):
             self.fell_back = True
+            self._last_sizes.clear()  # they may be to blame, and only a plan would correct them
             return self._hand_out(dict(enumerate(self.region.on_theano(*arrays)))), 1
 
         needed = executable.arena_bytes
@@ -187,6 +196,7 @@ class Runner:
             size = sum(plan.bytes for plan in known.values() if plan)
             while known and (len(known) >= MOST_PLANS or size > PLAN_BYTES):
                 size -= getattr(known.pop(next(iter(known))), "bytes", 0)
+                self._last_sizes.clear()
                 self._by_shapes.clear()
             for variable, array in zip(self.region.inputs, arrays, strict=True):
                 variable.type.filter(array)

@@ -156,3 +156,29 @@ def test_a_number_of_steps_that_comes_at_run_time(on_kernels):
         assert gradient.tolist() == [steps * 2 ** (steps - 1), steps * 3 ** (steps - 1)]
     assert calls.get_value() == 12
     assert len(function.fn.tail._executables) < 12  # not one for each value of `calls`
+
+
+def test_a_number_of_steps_that_changes_with_the_sequence(on_kernels, monkeypatch):
+    x, steps = T.fvector(), T.lscalar()
+    sums, _ = theano.scan(lambda term, total: total + term, x, np.float32(0), n_steps=steps)
+    function = on_kernels([x, steps], [sums, x.reshape((steps, 1))])
+
+    def check(lengths):
+        for n in lengths:
+            terms = np.arange(n, dtype="float32")
+            np.testing.assert_equal(function(terms, n), [terms.cumsum(), terms[:, None]])
+
+    check([9, 4, 6, 2])
+    monkeypatch.delattr("dlt.kernels.region.Executable")  # so that nothing can be planned again
+    check([4, 9, 2, 6, 9, 6])
+
+
+def test_a_call_with_too_many_steps_leaves_later_calls_on_the_kernels():
+    x, steps = T.fvector(), T.lscalar()
+    sums, _ = theano.scan(lambda term, total: total + term, x, np.float32(0), n_steps=steps)
+    function = theano.function([x, steps], sums)
+    with pytest.raises(ValueError, match="shorter"):
+        function(np.ones(3, "float32"), 5)
+    function.fn.tail.fell_back = False
+    np.testing.assert_equal(function(np.ones(3, "float32"), 2), [1, 2])
+    assert not function.fn.tail.fell_back
