@@ -31,12 +31,10 @@ class Block:
         self._pause = sum((turns >= rows << power).astype("int64") for power in (1, 2))
 
     def take_turn(self, number: Lanes) -> None:
-        first = (number >> self._pause) * self._each
-        with (
-            when((number & (word(1) << self._pause) - 1).equals(0)),
-            loop(first, least(first + self._each, self._rows), rolled=True) as row,
-        ):
-            fetch(self._matrix.below(row).start, self._length)
+        with when(self._rows > 0), when((number & (word(1) << self._pause) - 1).equals(0)):
+            first = (number >> self._pause) * self._each
+            with loop(first, least(first + self._each, self._rows), rolled=True) as row:
+                fetch(self._matrix.below(row).start, self._length)
 
 
 class Run(NamedTuple):

@@ -380,7 +380,8 @@ def apply_steps(
         inputs=tuple(walks[1:]),
         finite=finite_flag(out),
     )
-    if math.prod(shape) >= UNCACHED:
+    has_weights = any(map(finite_flag, arrays))  # of which each thread keeps to its own rows
+    if math.prod(shape) >= UNCACHED and not has_weights:
         plan.stretch_last_call()
 
 

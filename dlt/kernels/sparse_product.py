@@ -23,7 +23,16 @@ from dlt.kernels.simd import (
     where,
     word,
 )
-from dlt.kernels.tiles import Matrix, Operands, Size, Target, Tile, store_tile, whole_vectors
+from dlt.kernels.tiles import (
+    SMALL_OPERAND,
+    Matrix,
+    Operands,
+    Size,
+    Target,
+    Tile,
+    store_tile,
+    whole_vectors,
+)
 
 PANEL_BYTES = 28 * 1024
 LIST_BYTES = 2**18  # for the numbers of a block of rows, and their columns
@@ -130,9 +139,9 @@ def _packed(form: Sparse, b: Matrix, size: Size, pitch: Lanes, pays: Lanes) -> M
     return Matrix(where(pays, panel.start, b.start), where(pays, pitch, word(b.row)))
 
 
-def _next_panel(form: Sparse, b: Matrix, size: Size) -> Block:
-    """What to fetch while the rows go over the present one, if they are enough."""
-    width, enough = form.vectors * vector_length(b.start.dtype), size.m >= WORTH_PACKING
+def _next_panel(form: Sparse, b: Matrix, size: Size, large: Lanes) -> Block:
+    """What to fetch while the rows go over the present one, if they are enough and B is `large`."""
+    width, enough = form.vectors * vector_length(b.start.dtype), (size.m >= WORTH_PACKING) & large
     if form.dotted:
         rows, length, b = word(width), form.depth_block(b.start.dtype), b.transposed()
     else:
@@ -207,7 +216,7 @@ def sparse_product(form: Sparse, size: Size, a: Matrix, b: Matrix, to: Target) -
             panel, rest = _packed(form, b.below(k, j), own, pitch, pays), to.continued(k.equals(0))
             last = j + span >= n
             following = b.below(where(last, k + terms, k), where(last, word(0), j + span))
-            next_b = _next_panel(form, following, own)
+            next_b = _next_panel(form, following, own, depth * n > SMALL_OPERAND)
             if form.turned:
                 _columns_of_c(form, rows, own, panel, rest.below(j, top), next_b)
             else:

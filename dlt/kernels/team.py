@@ -129,10 +129,11 @@ def _take_tasks(board: Pointer, ticket: Lanes, thread: Lanes, threads: Lanes) ->
         # Once a call is over all its claims hold its ticket, so a latecomer wins none.
         with when(_read(claim) < ticket), when(_fetch_and("max", claim, ticket) < ticket):
             row, stretched = Pointer.at(board[CALL], "int64"), Register(task)
-            with when(_call_at(row).elastic > 0):
+            with when(elastic := _call_at(row).elastic > 0):
                 stretched.set(Bounds(board + SHIFTS, threads).stretched(task, tasks))
             _perform(row, stretched.get())
-            board[LAST] = task
+            with when(elastic):
+                board[LAST] = task
             _fetch_and("add", board + FINISHED, 1)
 
 
