@@ -1,6 +1,6 @@
 """Asks for memory a little at a time between the tiles of a product, so that it comes meanwhile.
 
-A processor drops most of a long burst of requests, and a tile's inner loop has no room for them.
+A processor may drop most of a long burst of requests, and a tile's inner loop has no room for them.
 """
 
 from typing import Any, NamedTuple
@@ -15,9 +15,8 @@ LONGEST_BURST = 32  # lines
 
 
 def fetch(start: Pointer, length: Lanes | int) -> None:
-    with loop(
-        0, length, LINE_BYTES // start.dtype.itemsize, rolled=isinstance(length, Lanes)
-    ) as at:
+    line = LINE_BYTES // start.dtype.itemsize
+    with loop(0, length, line, rolled=isinstance(length, Lanes)) as at:
         (start + at).prefetch(level=2)
 
 
