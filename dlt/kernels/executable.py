@@ -28,7 +28,6 @@ from dlt.kernels.plan import (
     stand_in,
 )
 from dlt.kernels.rewrites import KernelGraph
-from dlt.kernels.static import Known
 from dlt.kernels.team import Call, Order, the_team
 
 WORTH_WAKING = 200_000  # cycles of shared work that repay waking the other threads
@@ -60,7 +59,7 @@ class Executable:
                     self.fresh[number] = value.shape, value.dtype
                     sources.append(_own_array(plan, value))
             chain(plan)
-        self._may_repeat = not any(isinstance(node.op, Known) for node in graph.fallible)
+        self._may_repeat = not graph.has_run_time_sizes
         self._cycles, self._shared_cycles = plan.cycles, plan.shared_cycles
         self._failures = plan.failures
         self._spans = _spans(plan)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dlt.kernels.layout import LINE_BYTES
-from dlt.kernels.simd import Lanes, Pointer, least, loop, when, word
+from dlt.kernels.simd import Lanes, Pointer, least, loop, when, where, word
 from dlt.kernels.tiles import Matrix
 
 LONGEST_BURST = 32  # lines
@@ -18,6 +18,12 @@ def fetch(start: Pointer, length: Lanes | int) -> None:
     line = LINE_BYTES // start.dtype.itemsize
     with loop(0, length, line, rolled=isinstance(length, Lanes)) as at:
         (start + at).prefetch(level=2)
+
+
+def following_panel(b: Matrix, k: Lanes, j: Lanes, terms: Lanes, width: Lanes, n: Lanes) -> Matrix:
+    """The one after that at (k, j): to its right, or at the start of the next `terms`."""
+    last = j + width >= n
+    return b.below(where(last, k + terms, k), where(last, word(0), j + width))
 
 
 class Block:

@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from dlt.kernels.fetching import Block, Run, fetch
+from dlt.kernels.fetching import Block, Run, fetch, following_panel
 from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.shuffles import sum_each, true_lanes
 from dlt.kernels.simd import (
@@ -231,8 +231,7 @@ def tiled_product(
         with loop(0, m, block) as top, loop(0, n, panel) as j:
             tiles, columns = (least(m - top, block) - 1) // tile.height + 1, least(panel, n - j)
             b_j = _packed_panel(tile, b.below(k, j), terms, columns, tiles >= WORTH_PACKING)
-            last = j + panel >= n
-            following = b.below(where(last, k + terms, k), where(last, word(0), j + panel))
+            following = following_panel(b, k, j, terms, panel, n)
             fetch_next = _fetching(tile, a.below(top, k + terms), following, terms, tiles, j)
             with loop(0, tiles) as number:
                 fetch_next(number)

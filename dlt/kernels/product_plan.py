@@ -155,10 +155,8 @@ def multiply(
     cuts = _cuts(tile, Size(m, n, depth), plan.task_count(cycles) // stacks, c.shape[-2] // m)
     z, decay = addend or (c, alpha)
     # Short sums are bound by the pass over C, which may as well be part of a chain.
-    by_row, in_rows = (
-        None,
-        c.ndim == 2 and cuts.parts == 1 and not cuts.by_columns and cuts.pieces > 1,
-    )
+    in_rows = c.ndim == 2 and cuts.parts == 1 and not cuts.by_columns and cuts.pieces > 1
+    by_row = None
     if depth <= SHORT_SUM and in_rows and not tile.dotted:
         passes = [Pass(x, max(x.strides[0], 0)) for x in (c, z)]
         by_row = RowByRow(m, [*passes, *map(Pass, (a, b, alpha, decay))], tile.height)

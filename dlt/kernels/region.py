@@ -15,7 +15,6 @@ from dlt.kernels.executable import Executable
 from dlt.kernels.layout import Memory, is_moved, moved, settle
 from dlt.kernels.plan import Surprise, Unsupported
 from dlt.kernels.rewrites import KernelGraph, rewrite
-from dlt.kernels.static import Known
 
 import theano
 
@@ -102,7 +101,6 @@ class Runner:
         # The sizes that come at run time, and those that last came with each set of shapes.
         self._assumed: tuple[int, ...] = ()
         self._last_sizes: dict[tuple, tuple[int, ...]] = {}
-        self._has_sizes = any(isinstance(node.op, Known) for node in region.graph.fallible)
         self._steps_unsettled = 0
         self._arena = Memory(0)
 
@@ -121,7 +119,7 @@ class Runner:
         if self._steps_unsettled >= WORTH_MOVING:
             self._settle(insist=True)
             self._steps_unsettled = 0
-        if self._has_sizes:
+        if self.region.graph.has_run_time_sizes:
             shapes = tuple(getattr(cell[0], "shape", None) for cell in self._cells)
             self._assumed = self._last_sizes.get(shapes, ())
         while True:

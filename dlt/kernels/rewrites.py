@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from dlt.engine.device import Tensor
@@ -15,7 +16,7 @@ from dlt.kernels.pooled_convolution import fuse_convolution
 from dlt.kernels.product import Product, fold
 from dlt.kernels.rectifier import rectify_after_pooling
 from dlt.kernels.reversal import flatten_together
-from dlt.kernels.static import is_worked_out, static_values
+from dlt.kernels.static import Known, is_worked_out, static_values
 from dlt.kernels.views import Merged
 from dlt.kernels.windows import Window, as_window
 
@@ -37,6 +38,10 @@ class KernelGraph:
     fallible: set[theano.Apply]
     only_indexed: set[int]  # sources of which just some rows are read
     thunks: dict[theano.Apply, Any] = field(default_factory=dict)  # for the static nodes
+
+    @cached_property
+    def has_run_time_sizes(self) -> bool:
+        return any(isinstance(node.op, Known) for node in self.fallible)
 
 
 def rewrite(

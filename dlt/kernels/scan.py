@@ -15,14 +15,7 @@ from dlt.kernels.cursors import Stepper, side_by_side
 from dlt.kernels.formula import copy
 from dlt.kernels.histories import is_spent, own_ring, room_for, unwound
 from dlt.kernels.lowering import lower
-from dlt.kernels.plan import (
-    CallPlan,
-    Unsupported,
-    buffer_of,
-    emits,
-    identity,
-    strides,
-)
+from dlt.kernels.plan import CallPlan, Unsupported, buffer_of, emits, identity, strides
 from dlt.kernels.rewrites import KernelGraph, open_windows, rewrite
 from dlt.kernels.rows import sources_by_row
 from dlt.kernels.static import Known, is_array, static_values

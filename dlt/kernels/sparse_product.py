@@ -6,7 +6,7 @@ keeps pace with a tile as long as the panel of B that it reads is in the first-l
 
 from typing import Any, NamedTuple
 
-from dlt.kernels.fetching import Block
+from dlt.kernels.fetching import Block, following_panel
 from dlt.kernels.processor import CPU
 from dlt.kernels.shuffles import compressed, transposed
 from dlt.kernels.simd import (
@@ -214,8 +214,7 @@ def sparse_product(form: Sparse, size: Size, a: Matrix, b: Matrix, to: Target) -
             pitch = ((own.n - 1) // width + 1) * width
             pays = (count >= WORTH_PACKING) | (own.n < pitch) | form.dotted
             panel, rest = _packed(form, b.below(k, j), own, pitch, pays), to.continued(k.equals(0))
-            last = j + span >= n
-            following = b.below(where(last, k + terms, k), where(last, word(0), j + span))
+            following = following_panel(b, k, j, terms, span, n)
             next_b = _next_panel(form, following, own, depth * n > SMALL_OPERAND)
             if form.turned:
                 _columns_of_c(form, rows, own, panel, rest.below(j, top), next_b)
