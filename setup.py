@@ -87,6 +87,7 @@ setup(
         "pyarrow<26; python_version < '3.13'",  # later ones fail beside NumPy 1.26
         "python-calamine>=0.3",  # reads Excel's files
         "ftfy>=6.1",  # decodes tables
+        "zlib-ng>=0.5",  # unpacks gzip three times as fast
         "pooch>=1.8",  # downloads
         "mido>=1.3",  # reads and writes MIDI files
         "filelock>=3.12",

@@ -15,7 +15,7 @@ from dlt.kernels.chains import chain
 from dlt.kernels.formula import copy
 from dlt.kernels.layout import LINE_BYTES
 from dlt.kernels.lowering import lower
-from dlt.kernels.native import bound
+from dlt.kernels.native import Code, bound, load
 from dlt.kernels.plan import (
     Buffer,
     CallPlan,
@@ -64,6 +64,7 @@ class Executable:
         self._failures = plan.failures
         self._spans = _spans(plan)
 
+        load(x for call in plan.calls for x in (call.code, *call.arguments) if isinstance(x, Code))
         offsets, self.arena_bytes = _arrange(plan)
         slots = {buffer_of(source): slot for slot, source in enumerate(sources)}
         self._slots = np.zeros(len(slots) + 1, "int64")  # the arena comes last
@@ -203,10 +204,13 @@ def _tables(
     origin = words.ctypes.data
     for number, call in enumerate(plan.calls):
         address, blocks = origin + 8 * len(numbers), call.blocks or call.tasks
-        calls[number] = Call(call.function, address, call.tasks, blocks, call.length, call.elastic)
+        function = call.code.address
+        calls[number] = Call(function, address, call.tasks, blocks, call.length, call.elastic)
         for argument in call.arguments:
             if isinstance(argument, Cursor):
                 cursors[argument], argument = len(numbers), 0
+            elif isinstance(argument, Code):
+                argument = argument.address
             elif isinstance(argument, CallsFrom):
                 argument = calls[argument.number :].ctypes.data
             elif isinstance(argument, np.ndarray):

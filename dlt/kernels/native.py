@@ -10,7 +10,7 @@ plain data. They return zero unless they `finish` with another number.
 import ctypes
 import functools
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ from dlt.engine import cache
 from dlt.engine.locks import compiling
 from dlt.engine.repairs import announce_compiling
 from dlt.kernels import llvm
+from dlt.kernels.compilers import object_codes
+from dlt.kernels.processor import CPU, PROCESSOR
 from dlt.kernels.simd import KERNEL_TYPE, Lanes, Pointer, tracing
 
 Kernel = tuple[Any, ...]  # a function, then its settings
@@ -50,24 +52,42 @@ def _rebuilt(form: Any, words: Iterator[Lanes]) -> Any:
     return tuple(values) if kind is tuple else kind(*values)
 
 
-@functools.cache
-def address_of(kernel: Kernel, form: tuple) -> int:
-    """Where the machine code is of `kernel`, for arguments of that `form`."""
-    function, *settings = kernel
-    with compiling:
+class Code:
+    """The machine code of `kernel`, for arguments of that `form`. See `load`."""
+
+    def __init__(self, kernel: Kernel, form: tuple) -> None:
+        function, *settings = self.kernel = kernel
+        self.form = form
         identity = function.__module__, function.__name__, settings, form, platform_key()
-        name = f"{function.__name__}_{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}"
-        if name not in _addresses:
-            _addresses[name] = llvm.load(cache.read(name) or _compile(name, kernel, form), name)
-        return _addresses[name]
+        digest = hashlib.sha256(repr(identity).encode()).hexdigest()
+        self.name = f"{function.__name__}_{digest[:32]}"
+
+    @property
+    def address(self) -> int:
+        return _addresses[self.name]
+
+    def source(self) -> str:
+        announce_compiling()
+        module = ir.Module(self.name)
+        _trace(ir.Function(module, KERNEL_TYPE, self.name), self.kernel, self.form)
+        return llvm.source(module, PROCESSOR)
 
 
-def _compile(name: str, kernel: Kernel, form: tuple) -> bytes:
-    announce_compiling()
-    module = ir.Module(name)
-    _trace(ir.Function(module, KERNEL_TYPE, name), kernel, form)
-    cache.write(name, code := llvm.object_code(module))
-    return code
+code_of = functools.cache(Code)
+
+
+def load(codes: Iterable[Code]) -> None:
+    """Give them their addresses. Those that the cache lacks are compiled side by side."""
+    if not (wanted := {code.name: code for code in codes if code.name not in _addresses}):
+        return
+    with compiling:
+        stored = {name: cache.read(name) or b"" for name in wanted if name not in _addresses}
+        missing = [name for name, machine_code in stored.items() if not machine_code]
+        compiled = object_codes(wanted[name].source() for name in missing)
+        for name, stored[name] in zip(missing, compiled, strict=True):
+            cache.write(name, stored[name])
+        for name, machine_code in stored.items():
+            _addresses[name] = llvm.load(machine_code, name, PROCESSOR)
 
 
 def _trace(native: ir.Function, kernel: Kernel, form: tuple) -> None:
@@ -87,7 +107,7 @@ def platform_key() -> tuple[Any, ...]:
         path for part in ("engine", "kernels") for path in (package / part).glob("*.py")
     )
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-    return digest, llvm.TARGET, np.__version__
+    return digest, llvm.VERSION, PROCESSOR, CPU, np.__version__
 
 
 def bound(kernel: Kernel, **arguments: Any) -> "functools.partial[int]":
@@ -97,4 +117,5 @@ def bound(kernel: Kernel, **arguments: Any) -> "functools.partial[int]":
     words: Any = (ctypes.c_int64 * len(numbers))(*numbers)
     words.kept_alive = leaves
     prototype = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
-    return functools.partial(prototype(address_of(kernel, form)), words)
+    load([code := code_of(kernel, form)])
+    return functools.partial(prototype(code.address), words)

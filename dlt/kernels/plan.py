@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import as_strided
 from dlt.kernels.balance import MOST_TURNS
 from dlt.kernels.cores import thread_count
 from dlt.kernels.layout import bytes_for, has_good_rows, interface, is_float_matrix, is_moved
-from dlt.kernels.native import Kernel, address_of, flatten
+from dlt.kernels.native import Code, Kernel, code_of, flatten
 from dlt.kernels.team import MOST_TASKS
 
 import theano
@@ -187,9 +187,9 @@ class RowByRow(NamedTuple):
 
 
 class PlannedCall(NamedTuple):
-    function: int
+    code: Code
     tasks: int
-    arguments: list[Any]  # arrays and integers; a cursor stands for the table of its uses
+    arguments: list[Any]  # arrays, integers and codes; a cursor stands for the table of its uses
     label: str  # what it is part of
     rows: RowByRow | None = None
     blocks: int = 0  # as in `team.Call`, if it starts a chain
@@ -306,6 +306,6 @@ class CallPlan:
         **arguments: Any,
     ) -> None:
         form, leaves = flatten(arguments)
-        self.calls.append(PlannedCall(address_of(kernel, form), tasks, leaves, self.label, rows))
+        self.calls.append(PlannedCall(code_of(kernel, form), tasks, leaves, self.label, rows))
         self.cycles += cycles + 100
         self.shared_cycles += cycles * (tasks > 1)

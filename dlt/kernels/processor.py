@@ -57,4 +57,5 @@ def _host_features() -> str:
 
 NAME = os.environ.get("DLT_CPU_NAME", binding.get_host_cpu_name())
 FEATURES = os.environ.get("DLT_CPU_FEATURES", _host_features())
+PROCESSOR = NAME, FEATURES
 CPU = AVX512 if "+avx512f" in FEATURES else AVX2

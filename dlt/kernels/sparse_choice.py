@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dlt.kernels.native import Arguments, Kernel, address_of, flatten
+from dlt.kernels.native import Arguments, Kernel, code_of, flatten
 from dlt.kernels.processor import CPU
 from dlt.kernels.product_kernels import LONG_SUM, SHORT_SUM
 from dlt.kernels.simd import Lanes, Register, constant, hand_over, loop, vector_length, when, where
@@ -92,7 +92,7 @@ def with_choices(dense: Kernel, tile: Tile, operands: Operands) -> tuple[Kernel,
     dtype, (arguments, _) = operands.a.start.dtype, flatten({"operands": operands})
     choices = {
         form: Choice(
-            address_of((sparse_kernel, form), arguments),
+            code_of((sparse_kernel, form), arguments),
             int(limit * SAMPLES * vector_length(dtype)),
         )
         for form in _forms(tile, operands.size, dtype)
@@ -100,5 +100,5 @@ def with_choices(dense: Kernel, tile: Tile, operands: Operands) -> tuple[Kernel,
     }
     if not choices:
         return dense, {}
-    further = {"choices": tuple(choices.values()), "dense": address_of(dense, arguments)}
+    further = {"choices": tuple(choices.values()), "dense": code_of(dense, arguments)}
     return (_choosing_kernel, tuple(choices)), further

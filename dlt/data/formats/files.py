@@ -1,12 +1,13 @@
 """Opens users' files, gzipped or not, within the limits on size."""
 
-import gzip
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
+
+from zlib_ng import gzip_ng, zlib_ng
 
 from dlt.errors import DltError
 
@@ -19,7 +20,7 @@ FREE_EXPANSION = 256 * 2**20  # unless the result is smaller than this
 @contextmanager
 def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
     """Turn the ways in which reading `path` can fail, `damage` too, into errors that name it."""
-    damage += (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
+    damage += (EOFError, zlib.error, zlib_ng.error, gzip_ng.BadGzipFile, zipfile.BadZipFile)
     try:
         yield
     except DltError:
@@ -36,7 +37,7 @@ def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
 
 def open_bytes(path: Path) -> BinaryIO:
     """`path`, decompressed on the way if it is gzipped."""
-    return cast(BinaryIO, gzip.open(path)) if is_gzipped(path) else path.open("rb")
+    return cast(BinaryIO, gzip_ng.open(path)) if is_gzipped(path) else path.open("rb")
 
 
 def first_bytes(path: Path) -> bytes:
@@ -71,7 +72,7 @@ def checked_size(path: Path) -> int:
     if not is_gzipped(path):
         return check_size(path, path.stat().st_size)
     size = 0
-    with gzip.open(path) as file:
+    with open_bytes(path) as file:
         while block := file.read(2**22):
             size = check_size(path, size + len(block))
     return size
