@@ -92,6 +92,22 @@ def _place(op: Any, x: Tensor, y: Tensor, *indices: Tensor) -> list[Tensor]:
     return [flat.reshape(x.shape, x.ndim)]
 
 
+def _labels(count: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """The first `count` rows and their columns `y`, which must be as many or more."""
+    rows = T.arange(count)
+    return rows, Take()(y, checked(rows, early_size(y, 0)))
+
+
+def _log_loss(op: Any, p: Tensor, y: Tensor) -> list[Tensor]:
+    return [-T.log(*_pick(op, p, *_labels(early_size(p, 0), y)))]
+
+
+def _log_loss_gradient(op: Any, gradient: Tensor, p: Tensor, y: Tensor) -> list[Tensor]:
+    labels, zeros = _labels(early_size(gradient, 0), y), T.zeros(p.shape, p.dtype)
+    slopes = (-gradient / _pick(op, p, *labels)[0]).astype(p.dtype)
+    return _place(T.AdvancedIncSubtensor(set_instead_of_inc=True), zeros, slopes, *labels)
+
+
 def _by_arrays(indices: list[Tensor]) -> bool:
     integers = all(index.dtype in T.integer_dtypes for index in indices)
     return integers and any(index.ndim for index in indices)
@@ -112,6 +128,8 @@ EXPANSIONS: dict[type, Callable[..., list[Tensor]]] = {
     nnet.LogSoftmax: _log_softmax,
     nnet.CrossentropySoftmaxArgmax1HotWithBias: _cross_entropy,
     nnet.CrossentropySoftmax1HotWithBiasDx: _cross_entropy_gradient,
+    nnet.CrossentropyCategorical1Hot: _log_loss,
+    nnet.CrossentropyCategorical1HotGrad: _log_loss_gradient,
     T.MaxAndArgmax: _max_and_argmax,
     T.Argmax: _argmax,
     T.AdvancedSubtensor1: lambda op, x, rows: [Take()(x, checked(rows, early_size(x, 0)))],

@@ -24,6 +24,7 @@ COLUMN_UNIT = 64  # of which a share of the innermost loop is a multiple
 REDUCTIONS = {
     "Add": maths.add,
     "Mul": operator.mul,
+    "MulWithoutZeros": maths.times_unless_zero,  # for the gradient of a product
     "Maximum": maths.maximum,
     "Minimum": maths.minimum,
     "AND": operator.and_,
@@ -66,7 +67,7 @@ class Walk(NamedTuple):
 
 def neutral_element(reduction: str, dtype: str) -> Any:
     if reduction not in ("Maximum", "Minimum"):
-        return {"Add": 0, "OR": 0, "Mul": 1, "AND": 1 if dtype == "bool" else -1}[reduction]
+        return {"Mul": 1, "AND": 1 if dtype == "bool" else -1}.get(reduction, 0)
     kind = np.dtype(dtype).kind
     if kind in "iu":
         return np.iinfo(dtype).max if reduction == "Minimum" else np.iinfo(dtype).min

@@ -13,7 +13,8 @@ import theano
 from theano.compile.function_module import FunctionMaker, Supervisor
 from theano.gof import Container, FunctionGraph
 
-DONE_ALREADY = ["scan_eqopt1", "scan_eqopt2", "scanOp_save_mem"]  # and slow
+# These are slow, and shape inference would warn of the shapes that a region hides from it.
+DONE_ALREADY = ["scan_eqopt1", "scan_eqopt2", "scanOp_save_mem", "ShapeOpt"]
 
 
 class Blueprint:

@@ -10,7 +10,12 @@ import numpy as np
 from dlt.kernels import functions
 from dlt.kernels.simd import Lanes, constant, where
 
-FROM_THE_C_LIBRARY = ["Tan", "Sinh", "Cosh", "Log2", "Log10", "Erfc"]
+INVERTED = ["Sin", "Cos", "Tan", "Sinh", "Cosh", "Tanh", "Tan2"]
+FROM_THE_C_LIBRARY = {
+    **{name: name.lower() for name in ["Tan", "Sinh", "Cosh", "Exp2", "Log2", "Log10", "Erfc"]},
+    **{f"Arc{name}": f"a{name.lower()}" for name in INVERTED},
+    "GammaLn": "lgamma",
+}
 
 
 def add(a: Lanes, b: Lanes) -> Lanes:
@@ -23,6 +28,22 @@ def maximum(a: Lanes, b: Lanes) -> Lanes:
 
 def minimum(a: Lanes, b: Lanes) -> Lanes:
     return where((a < b) | a.differs(a), a, b)
+
+
+def times_unless_zero(a: Lanes, b: Lanes) -> Lanes:
+    return where(a.equals(0), b, where(b.equals(0), a, a * b))
+
+
+def _times_log(x: Lanes, y: Lanes) -> Lanes:
+    return where(x.differs(0), x * functions.log(y), 0)
+
+
+def _rough_sigmoid(x: Lanes) -> Lanes:
+    """Theano's `ultra_fast_sigmoid`, from its three pieces of tanh(x / 2)."""
+    size = x.apply("fabs") / 2
+    outer = where(size < 3, 0.935409070603099 + 0.0458812946797165 * (size - 1.7), 0.99505475368673)
+    tanh = where(size < 1.7, 1.5 * size / (1 + size), outer)
+    return (where(x >= 0, tanh, -tanh) + 1) / 2
 
 
 def _sign(x: Lanes) -> Lanes:
@@ -83,13 +104,18 @@ FUNCTIONS: dict[str, Callable[..., Lanes]] = {
     "Tanh": functions.tanh,
     "ScalarSigmoid": functions.sigmoid,
     "ScalarSoftplus": functions.softplus,
+    "ScalarSoftsign": lambda x: x / (1 + x.apply("fabs")),
+    "UltraFastScalarSigmoid": _rough_sigmoid,
+    "XlogX": lambda x: _times_log(x, x),
+    "XlogY0": _times_log,
+    "BNComposite": lambda x, mean, std, gamma, beta: (x - mean) / std * gamma + beta,
     "Sin": functions.sin,
     "Cos": functions.cos,
     "Log1p": functions.log1p,
     "Expm1": functions.expm1,
     "Pow": functions.power,
     "Erf": functions.erf,
-    **{name: functions.from_c_library(name.lower()) for name in FROM_THE_C_LIBRARY},
+    **{name: functions.from_c_library(own) for name, own in FROM_THE_C_LIBRARY.items()},
 }
 # These take operands of a common type.
 COMPARISONS: dict[str, Callable[..., Lanes]] = {

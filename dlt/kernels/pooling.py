@@ -13,7 +13,12 @@ from dlt.kernels.thin_convolution import patches
 from dlt.kernels.views import reshaped
 
 import theano
-from theano.tensor.signal.pool import AveragePoolGrad, MaxPoolGrad, Pool
+from theano.tensor.signal.pool import (
+    AveragePoolGrad,
+    DownsampleFactorMaxGradGrad,
+    MaxPoolGrad,
+    Pool,
+)
 
 
 class _Windows:
@@ -90,6 +95,11 @@ def _pool(
     return [windows.as_given(plan, out)]
 
 
+def _at_maxima(dtype: str) -> tuple[Step, ...]:
+    """Of a gradient, the images, their maxima and zero. As in Theano, all places that tie count."""
+    return Step("EQ", "bool", (1, 2)), Step("Switch", dtype, (-1, 0, 3))
+
+
 @emits(MaxPoolGrad, AveragePoolGrad, applies=_is_float, known=slice(-3, None))
 def _gradient(
     plan: CallPlan, node: theano.Apply, x: np.ndarray, *rest: np.ndarray
@@ -101,11 +111,11 @@ def _gradient(
     view = windows.view(out)
     operands = [windows.spread(gradient, view)]
     steps: list[Step] = []
-    if maxima:  # as in Theano, every place that ties for the maximum gets the gradient
+    if maxima:
         images = padded(plan, windows.as_images(plan, x, windows.sizes), windows.margins, -np.inf)
         zero = np.broadcast_to(np.zeros((), dtype), view.shape)
         operands += [windows.view(images), windows.spread(maxima[0], view), zero]
-        steps = [Step("EQ", "bool", (1, 2)), Step("Switch", dtype, (-1, 0, 3))]
+        steps = [*_at_maxima(dtype)]
     elif mode != "sum":
         operands.append(windows.spread(windows.shares(), view))
         steps = [Step("TrueDiv", dtype, (0, 1))]
@@ -123,3 +133,21 @@ def _gradient(
         slice(m[0], m[0] + size) for m, size in zip(windows.margins, windows.sizes, strict=True)
     )
     return [windows.as_given(plan, out[(slice(None), *inside)])]
+
+
+@emits(DownsampleFactorMaxGradGrad, applies=_is_float, known=slice(-3, None))
+def _second_gradient(
+    plan: CallPlan, node: theano.Apply, x: np.ndarray, maxima: np.ndarray, *rest: np.ndarray
+) -> list[np.ndarray]:
+    """As a penalty on a gradient needs it."""
+    windows, dtype = _Windows(node.op, x, *rest[1:]), x.dtype.name
+    view, gradient = (
+        windows.view(padded(plan, windows.as_images(plan, array, windows.sizes), windows.margins))
+        for array in (x, rest[0])
+    )
+    maxima = windows.as_images(plan, maxima, windows.pooled)
+    zero = np.broadcast_to(np.zeros((), dtype), view.shape)
+    out = plan.empty(maxima.shape, dtype)
+    operands = [gradient, view, windows.spread(maxima, view), zero]
+    apply_steps(plan, _at_maxima(dtype), out, operands, Reduction("Add", dtype), windows.within)
+    return [windows.as_given(plan, out)]

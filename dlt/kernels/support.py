@@ -1,7 +1,14 @@
 """Which nodes the kernels can take."""
 
 from dlt.engine.device import Tensor
-from dlt.kernels import convolution, indexing, multinomial, pooling, uniform  # noqa: F401  (rules)
+from dlt.kernels import (  # noqa: F401  (they register their rules)
+    convolution,
+    indexing,
+    multinomial,
+    neighbours,
+    pooling,
+    uniform,
+)
 from dlt.kernels.expansions import can_expand
 from dlt.kernels.formula import is_formula
 from dlt.kernels.plan import RULES

@@ -7,7 +7,9 @@ import pytest
 
 from dlt.kernels import winograd
 
+import theano
 import theano.tensor as T
+from theano.tensor.nnet.neighbours import images2neibs
 from theano.tensor.signal.pool import MaxPoolGrad, Pool, pool_2d
 
 
@@ -274,3 +276,34 @@ def test_batch_normalisation_and_its_gradients(agrees, rng):
     shapes = [(12, 9, 11, 40), 40, 40], [(3, 48, 41, 40), 40, 40]
     cases = [[rng.standard_normal(shape, "float32") for shape in case] for case in shapes]
     agrees([x, gamma, beta], outputs, cases, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("mode", ["valid", "ignore_borders", "half", "full"])
+def test_neighbourhoods(agrees, rng, mode):
+    x = T.ftensor4()
+    outputs = [images2neibs(x, (3, 2), stride, mode) for stride in [(2, 2), (1, 1)]]
+    sides = [(7, 8), (3, 2), *[(8, 9)] * (mode == "ignore_borders")]
+    agrees([x], outputs, [[rng.standard_normal((2, 3, *side), "float32")] for side in sides])
+
+
+def test_what_theano_runs_may_take_its_shape_from_the_kernels(rng, caplog):
+    x = T.ftensor4()
+    patches = images2neibs(T.tanh(x), (3, 3), mode="wrap_centered")
+    again = images2neibs(
+        T.shape_padleft(T.tanh(patches), 2),
+        (1, 3),
+        T.stack([x.shape[0], x.shape[1]]),
+        "wrap_centered",
+    )
+    assert theano.function([x], again)(np.ones((1, 1, 3, 3), "float32")).shape == (9, 3)
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    "pooling", [((2, 2), True), ((3, 2), True, (2, 1), (1, 1)), ((2, 3), False)]
+)
+def test_the_second_gradient_of_max_pooling(agrees, rng, pooling):
+    x = T.ftensor4()
+    slopes = T.grad(T.sum(pool_2d(x, *pooling) ** 3), x)
+    tying = rng.integers(-2, 3, (2, 3, 7, 8)).astype("float32")
+    agrees([x], [T.grad(T.sum(slopes**2), x)], [[tying]])

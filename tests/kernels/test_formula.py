@@ -5,6 +5,8 @@ from scipy.special import erf, expit
 import dlt  # noqa: F401
 
 import theano.tensor as T
+from theano.tensor import xlogx
+from theano.tensor.nnet import bn
 
 SHAPES = [(1, 1), (1, 37), (5, 1), (7, 16), (20, 500), (300, 131)]
 
@@ -47,6 +49,38 @@ def test_powers_are_exact_where_they_can_be_and_keep_their_special_cases(on_kern
     with np.errstate(all="ignore"):
         wanted = np.power(*case, dtype=float).astype("float32")
     np.testing.assert_equal(on_kernels([x, y], [x**y])(*case)[0], wanted)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_rarer_functions(agrees, rng, dtype):
+    x, y = T.vector(dtype=dtype), T.vector(dtype=dtype)
+    inverses = [T.arcsin, T.arccos, T.arctan, T.arcsinh, T.arccosh, T.arctanh]
+    others = [T.exp2, T.gammaln, T.nnet.softsign, T.nnet.ultra_fast_sigmoid, xlogx.xlogx]
+    outputs = [function(x) for function in inverses + others]
+    outputs += [T.arctan2(x, y), xlogx.xlogy0(x, y), bn.batch_normalization(x, y, x, y, x + 9)]
+    special = np.meshgrid(*[[0, 1, -1, 3.5, 7, np.inf, np.nan]] * 2)
+    case = [np.append(each, 3 * rng.standard_normal(99)).astype(dtype) for each in special]
+    agrees([x, y], outputs, [case], atol=1e-5)
+
+
+def test_the_gradient_of_a_product_with_zeros(agrees, rng):
+    x = T.fmatrix()
+    cases = [
+        [rng.choice(np.float32([0, 1, -1, 1.25]), (n, 37), p=[0.03, 0.4, 0.4, 0.17])]
+        for n in (1, 40)
+    ]
+    agrees([x], [T.grad(x.prod(axis).sum(), x) for axis in (0, 1)], cases)
+
+
+def test_cross_entropy_of_any_probabilities(agrees, on_kernels, rng):
+    p, y = T.fmatrix(), T.ivector()
+    losses = T.nnet.categorical_crossentropy(p, y)
+    outputs = [losses, T.grad(T.sum(losses**2), p)]
+    cases = [(rng.random((m, n), "float32"), rng.integers(-n, n, m, "int32")) for m, n in SHAPES]
+    agrees([p, y], outputs, cases)
+    for labels in [0, 3], [0]:
+        with pytest.raises(IndexError):
+            on_kernels([p, y], outputs)(np.ones((2, 3), "float32"), np.int32(labels))
 
 
 def test_fused_formulas_broadcast_and_mix_types(agrees, rng):

@@ -12,6 +12,7 @@ import theano.tensor as T
 from theano.sandbox.multinomial import MultinomialFromUniform
 from theano.sandbox.rng_mrg import mrg_uniform
 from theano.tensor.nnet import bn
+from theano.tensor.nnet.neighbours import images2neibs
 from theano.tensor.signal.pool import pool_2d
 
 
@@ -98,6 +99,10 @@ def normalised(a, b):
     return bn.batch_normalization_train(a, b[0], b[1], "per-activation", 0.5)[0]
 
 
+def log_loss(a, b):
+    return T.nnet.categorical_crossentropy(T.clip(T.nnet.softmax(a), 0.05, 1), some_rows(b))
+
+
 def uniform(a, b):
     state = T.stack([some_rows(a) + 9 + word for word in range(6)], 1).astype("int32")
     return b + mrg_uniform.new(state, 2, "float32", a.shape)[1]
@@ -146,6 +151,11 @@ FORMS = [
     lambda a, b: a - (T.dot(a.T, b) - T.dot(b[:3].T, a[:3]) * b[0, 0]) / 32,
     lambda a, b: a + (T.dot(T.stack([a, b]), b) / 16 + b[0])[1],
     lambda a, b: a - (T.stack([a, b]) * b[0] / (2 + a[1] ** 2)).sum(0),
+    lambda a, b: bn.batch_normalization(a, b[0], b[1], a.mean(0), 1 + a.std(0)),
+    lambda a, b: T.nnet.softsign(a) + T.arctan(b) + back_through(lambda x: x[:, :3].prod(1), a),
+    lambda a, b: a + images2neibs(as_image(b), (3, 3), (1, 1), "half")[: a.shape[0], 4],
+    lambda a, b: back_through(lambda x: log_loss(x, b), a),
+    lambda a, b: back_through(lambda x: back_through(lambda y: pooled(y, "max"), x), a),
     lambda a, b: T.sort(a, 0) + b,  # which has no kernel
 ]
 

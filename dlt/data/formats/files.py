@@ -15,12 +15,13 @@ MAX_BYTES = 4 * 2**30  # the most that is read into memory from one file
 MAX_TEXT_BYTES = 2**30
 MAX_EXPANSION = 200  # times the compressed size,
 FREE_EXPANSION = 256 * 2**20  # unless the result is smaller than this
+_BAD_STREAM = cast(type[Exception], zlib_ng.error)  # its stub declares an instance
 
 
 @contextmanager
 def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
     """Turn the ways in which reading `path` can fail, `damage` too, into errors that name it."""
-    damage += (EOFError, zlib.error, zlib_ng.error, gzip_ng.BadGzipFile, zipfile.BadZipFile)
+    damage += (EOFError, zlib.error, _BAD_STREAM, gzip_ng.BadGzipFile, zipfile.BadZipFile)
     try:
         yield
     except DltError:
