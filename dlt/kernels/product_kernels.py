@@ -253,15 +253,15 @@ def tiled_product(
                     _multiply_tile(tile, terms, rows, columns, a_i, b_j, to.below(i, j), ahead)
 
 
-def _dot_products(tile: Tile, size: Size, a: Matrix, b: Matrix) -> list[Lanes]:
+def _dot_products(tile: Tile, size: Size, a: Matrix, b: Matrix, ahead: Matrix) -> list[Lanes]:
     dtype = a.start.dtype
     lanes = vector_length(dtype)
     a_rows, b_columns = a.rows(size.m, tile.height), b.transposed().rows(size.n, tile.width)
     sums = [[Register(constant(0, dtype, lanes)) for _ in b_columns] for _ in a_rows]
     for k, tail in each_vector(0, size.depth, lanes, rolled=tile.height > 1):
         a_k = [(row + k).load(lanes, tail) for row in a_rows]
-        for row in a_rows * tile.streams:
-            (row + k + tile.height * a.row).prefetch()
+        for row in range(tile.rows_ahead):
+            ahead.below(row, k).start.prefetch(level=2)
         for column, column_sums in zip(b_columns, zip(*sums, strict=True), strict=True):
             b_k = (column + k).load(lanes, tail)
             for factor, total in zip(a_k, column_sums, strict=True):
@@ -272,24 +272,30 @@ def _dot_products(tile: Tile, size: Size, a: Matrix, b: Matrix) -> list[Lanes]:
 
 def dotted_product(tile: Tile, long: bool, size: Size, a: Matrix, b: Matrix, to: Target) -> None:
     """The product, for B with contiguous columns, as dot products of A's rows with them."""
-    block = (1 if tile.streams else 16) * tile.height
+    tiles = 4 if tile.rows_ahead else 16  # that share a panel of B while it is in the cache
+    block = tiles * tile.height
     with (
         loop(0, size.m, block) as top,
         loop(0, size.n, tile.width) as j,
         loop(top, least(size.m, top + block), tile.height) as i,
     ):
+        # Each tile asks for some of the next block, so that memory is never left idle.
+        turn = j // tile.width * tiles + (i - top) // tile.height
+        ahead = a.below(top + block + turn * tile.rows_ahead)
         j = _from_the_end(j, size.n, tile.width)
         own = Size(least(size.m - i, tile.height), least(size.n - j, tile.width), size.depth)
         if long:
             exact = [Register(constant(0, "float64", tile.lanes)) for _ in range(tile.height)]
             with loop(0, size.depth, LONG_SUM) as k:
                 stretch = own._replace(depth=least(size.depth - k, LONG_SUM))
-                parts = _dot_products(tile, stretch, a.below(i, k), b.below(k, j))
+                parts = _dot_products(
+                    tile, stretch, a.below(i, k), b.below(k, j), ahead.below(0, k)
+                )
                 for total, part in zip(exact, parts, strict=True):
                     total.set(total.get() + part.astype("float64"))
             totals = [total.get().astype(a.start.dtype) for total in exact]
         else:
-            totals = _dot_products(tile, own, a.below(i), b.below(0, j))
+            totals = _dot_products(tile, own, a.below(i), b.below(0, j), ahead)
         store_tile(
             [[x] for x in totals], own.m, [(0, FirstLanes(own.n, tile.lanes))], to.below(i, j)
         )

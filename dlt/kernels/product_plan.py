@@ -120,8 +120,9 @@ def _tiled(
     """The tile, and the operands laid out for it."""
     m, n = a.shape[-2], b.shape[-1]
     if not (halved or plan.alone) and _leaves_lanes_idle(a, b):
-        width = math.ceil(n / math.ceil(n / 5))
-        tile = Tile(4 * CPU.dotted_rows // max(width, 4), width, dotted=True, streams=True)
+        width = math.ceil(n / (panels := math.ceil(n / 5)))
+        height = 4 * CPU.dotted_rows // max(width, 4)
+        tile = Tile(height, width, dotted=True, rows_ahead=math.ceil(height / panels))
         return tile, a, b if is_contiguous(b, 0) else _shared_copy(plan, b.T).T
     if not halved and is_dotted(a, b):
         height = 1 if m == 1 else 2 if m <= 4 and CPU.packs else CPU.dotted_rows

@@ -44,7 +44,8 @@ class Tile(NamedTuple):
     edge: int = 0  # vectors for the columns that are left after the whole tiles
     only_edge: bool = False  # there are no whole tiles, and so no code for them
     skips: bool = False  # the columns of A in which all of a tile's rows are zero
-    streams: bool = False  # B, or if `dotted` A, is too large for the cache, and asked for ahead
+    streams: bool = False  # B is too large for the cache, and asked for ahead
+    rows_ahead: int = 0  # so is A, of which a `dotted` tile asks for that many rows
 
     @property
     def lanes(self) -> int:
