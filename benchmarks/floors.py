@@ -1,7 +1,8 @@
 """How near a step is to the machine's limits: `python -m benchmarks.floors [CASE...]`.
 
 The floor counts only the dense products. Each takes as long as its arithmetic at the peak rate, or
-as one pass over its weights, whichever is longer. Skipping zeros can get a step under it.
+as one pass over its weights, whichever is longer. The first also has to read its minibatch.
+Skipping zeros can get a step under the floor.
 """
 
 import math
@@ -113,6 +114,9 @@ def main(names: list[str]) -> None:
             # The limits are measured beside each step, because a shared machine's speed drifts.
             rate, speed = peak(), reading(sum(part.weights for part in parts))
             floor = sum(p.count * p.weights * max(p.rows / rate, 1 / speed) for p in parts)
+            if case.data == "mnist":
+                loading = case.batch * WIDTH / reading(case.rows * WIDTH)
+                floor += max(0, loading - parts[0].weights * parts[0].rows / rate)
             work = sum(2 * math.prod(part) for part in parts)
             step = result.seconds * case.batch / case.scaled_to
             limits = [f"{2 * rate / 1e9:.0f}", f"{4 * speed / 1e9:.0f} GB/s"]

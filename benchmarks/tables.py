@@ -1,9 +1,11 @@
 """The benchmark's Markdown tables. Each row is measured when it is about to be printed."""
 
 import math
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 from benchmarks.cases import Case
@@ -75,21 +77,24 @@ def race(title: str, cases: dict[str, Case], runner: Runner, contenders: list[st
 
 
 def whole_command(runner: Runner, contenders: list[str]) -> Table:
-    """The logreg experiment once from an empty cache, then the median of three warm runs."""
+    """The median of three runs of the logreg experiment, for which the contenders take turns."""
 
     def warm(name: str) -> Result:
         cache = runner.folder / name
         if not cache.exists():
             runner.logreg_command(name, cache)
-        runs = [runner.logreg_command(name, cache) for _ in range(3)]
-        return replace(runs[0], seconds=median(run.seconds for run in runs))
+        return runner.logreg_command(name, cache)
 
     def cold(name: str) -> Result:
-        (runner.folder / name).mkdir()
-        return runner.logreg_command(name, runner.folder / name)
+        return runner.logreg_command(name, Path(tempfile.mkdtemp(dir=runner.folder)))
 
     def row(measure: Callable[[str], Result]) -> list[str]:
-        return compare({name: measure(name) for name in contenders}, tolerance=0.003)
+        turns = [[measure(name) for name in contenders] for _ in range(3)]
+        results = {
+            name: replace(runs[0], seconds=median(run.seconds for run in runs))
+            for name, *runs in zip(contenders, *turns, strict=True)
+        }
+        return compare(results, tolerance=0.003)
 
     return Table(
         "The whole logreg command, from start to exit, with peak memory",

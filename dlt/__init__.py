@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from dlt.engine import startup
 
-__version__ = "0.3.2"
+__version__ = "0.3.3"
 
 # Names load on first use, so that `dlt --help` does not wait for Theano.
 _NAMES = {

@@ -14,9 +14,15 @@ import tempfile
 from contextlib import redirect_stdout
 from unittest.mock import patch
 
+import numpy as np
+from scipy.special import erfc, gammaln
+
 import dlt
 from dlt.cli.main import main
 from dlt.training.progress import Progress
+
+import theano
+import theano.tensor as T
 
 SMALL = {
     "mlp": "--hidden 16",
@@ -35,8 +41,20 @@ def train(options, status=0):
     return json.loads(out.getvalue())
 
 
+def check_the_c_library():
+    """The kernels find these functions by name."""
+    x, numbers = T.dvector(), np.array([0.25, 0.5])
+    names = ["tan", "sinh", "exp2", "log2", "arcsin", "arccos", "arctan", "arcsinh", "arctanh"]
+    outputs = [getattr(T, name)(x) for name in names]
+    others = [T.arccosh(x + 1), T.arctan2(x, 1), T.gammaln(x), T.erfc(x)]
+    wanted = [getattr(np, name)(numbers) for name in names]
+    wanted += [np.arccosh(numbers + 1), np.arctan(numbers), gammaln(numbers), erfc(numbers)]
+    np.testing.assert_allclose(theano.function([x], outputs + others)(numbers), wanted)
+
+
 def check():
     assert main(["doctor"]) == 0
+    check_the_c_library()
     mnist = dlt.load_mnist()
     train("logreg --out logreg")
     error = dlt.evaluate(dlt.load("logreg/model.npz"), mnist.test, whole_batches_of=600)
