@@ -42,6 +42,11 @@ class Result:
     megabytes: float = 0
 
 
+def median_turn(turns: list[Result]) -> Result:
+    """The first of `turns`, with the median of their times."""
+    return replace(turns[0], seconds=median(turn.seconds for turn in turns))
+
+
 @dataclass(frozen=True)
 class Runner:
     """Runs the peers with `peer_python`, and keeps data and caches in `folder`."""
@@ -77,7 +82,7 @@ class Runner:
                 for worker, own in zip(workers, turns, strict=True):
                     if not own[0].variant or own[0].seconds < BEATEN * best:
                         own.append(next(worker))
-        return [replace(own[0], seconds=median(x.seconds for x in own)) for own in turns]
+        return list(map(median_turn, turns))
 
     def logreg_command(self, contender: str, cache: Path) -> Result:
         """The whole published logreg experiment, from start to exit, compiling into `cache`."""

@@ -6,10 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 from benchmarks.cases import Case
-from benchmarks.runner import CONTENDERS, PEER_STYLES, Result, Runner, busy_process
+from benchmarks.runner import CONTENDERS, PEER_STYLES, Result, Runner, busy_process, median_turn
 
 DISAGREE = "DISAGREE"
 
@@ -90,10 +89,7 @@ def whole_command(runner: Runner, contenders: list[str]) -> Table:
 
     def row(measure: Callable[[str], Result]) -> list[str]:
         turns = [[measure(name) for name in contenders] for _ in range(3)]
-        results = {
-            name: replace(runs[0], seconds=median(run.seconds for run in runs))
-            for name, *runs in zip(contenders, *turns, strict=True)
-        }
+        results = {name: median_turn(own) for name, *own in zip(contenders, *turns, strict=True)}
         return compare(results, tolerance=0.003)
 
     return Table(

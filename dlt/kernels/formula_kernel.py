@@ -67,7 +67,8 @@ class Walk(NamedTuple):
 
 def neutral_element(reduction: str, dtype: str) -> Any:
     if reduction not in ("Maximum", "Minimum"):
-        return {"Mul": 1, "AND": 1 if dtype == "bool" else -1}.get(reduction, 0)
+        ones = 1 if dtype == "bool" else -1
+        return {"Add": 0, "OR": 0, "Mul": 1, "MulWithoutZeros": 0, "AND": ones}[reduction]
     kind = np.dtype(dtype).kind
     if kind in "iu":
         return np.iinfo(dtype).max if reduction == "Minimum" else np.iinfo(dtype).min

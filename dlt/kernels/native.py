@@ -84,8 +84,9 @@ def load(codes: Iterable[Code]) -> None:
         stored = {name: cache.read(name) or b"" for name in wanted if name not in _addresses}
         missing = [name for name, machine_code in stored.items() if not machine_code]
         compiled = object_codes(wanted[name].source() for name in missing)
-        for name, stored[name] in zip(missing, compiled, strict=True):
-            cache.write(name, stored[name])
+        for name, machine_code in zip(missing, compiled, strict=True):
+            cache.write(name, machine_code)
+            stored[name] = machine_code
         for name, machine_code in stored.items():
             _addresses[name] = llvm.load(machine_code, name, PROCESSOR)
 
